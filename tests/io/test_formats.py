@@ -27,7 +27,9 @@ def test_a_result_of_each_format_opens_whole(name, tmp_path):
     assert result.headline().startswith(headline)
     assert {table: result.tables()[table].shape for table in shapes} == shapes
     assert "report.html" in unweave.save(result, tmp_path / "again")
-    if isinstance(result, unweave.Sources):
+    if not isinstance(result, unweave.Sources):
+        assert set(getattr(result, "effects", result).perturbations["direction"]) == {"down"}
+    else:
         data = (result.weights @ result.signals).add(result.outputs["baseline"], axis=0)
         fitted = result.weights if name.endswith("spectra") else result.signals.T
         assert (unweave.transform(result, data).corrwith(fitted) > 0.99).all()

@@ -7,16 +7,28 @@ from scipy import sparse
 
 from unweave.regulons.model import Readout
 from unweave.regulons.readout import packed
-from unweave.result import Result, Sources
+from unweave.result import Effects, Network, Programs, Result, Sources
 
 Arrays = dict[str, np.ndarray]
 
 
 def migrate(result: Result, version: int) -> Result:
     """`result`, which was saved in the format `version`, as the present release would hold it."""
-    if version == 1 and isinstance(result, Sources) and result.settings["kind"] == "expression" and result.readout:
-        return replace(result, readout=packed(_linear_readout(result.readout, len(result.weights))))
+    match version, result:
+        case 1, Effects() as effects:
+            return _with_directions(effects)
+        case 1, (Network(effects=Effects() as effects) | Programs(effects=effects)) as built:
+            return replace(built, effects=_with_directions(effects))
+        case 1, Sources(settings={"kind": "expression"}) as sources if sources.readout:
+            return replace(sources, readout=packed(_linear_readout(sources.readout, len(sources.weights))))
     return result
+
+
+def _with_directions(effects: Effects) -> Effects:
+    """Format 1 had one direction for a screen, unless its activations stood among knockdowns and were marked."""
+    raised = effects.perturbations.index.str.endswith(" (raised)")
+    directions = np.where(raised, "up", "down") if raised.any() else effects.settings["direction"]
+    return replace(effects, perturbations=effects.perturbations.assign(direction=directions))
 
 
 def _linear_readout(old: Arrays, n_genes: int) -> Readout:
