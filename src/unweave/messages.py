@@ -1,8 +1,10 @@
 """What a run tells its user: errors that stop it, and notes that go into its result."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
+from pathlib import Path
 from typing import Self
 
 _LONGEST_NAME = 80
@@ -18,6 +20,8 @@ class Notes:
 
     facts: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: The tables and AnnData files that were read.
+    files: set[Path] = field(default_factory=set)
 
     def __enter__(self) -> Self:
         return self
@@ -70,3 +74,8 @@ def shortened(text: str, length: int) -> str:
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """Write '1 gene' or '1,200 genes'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def natural(name: object) -> list[tuple[float, str]]:
+    """A key that puts '6h' before '48h', and 's2.csv' before 'S10.csv'."""
+    return [(float(number or "inf"), text) for number, text in re.findall(r"(\d+(?:\.\d+)?)|(\D+)", str(name).lower())]

@@ -23,6 +23,7 @@ _EXPRESSION = ("rna", "gex", "gene", "genes", "gene expression", "gene_expressio
 def read_annotated(data: Any, notes: Notes, layer: str | None, named: Collection[str]) -> tuple[Assay, Calls | None]:
     """The expression, and any guides' counts: in the modality or `obsm` entry that is `named`, or is named like one."""
     name = f"'{data}'" if isinstance(data, Path) else "The AnnData"
+    notes.files.update([data.absolute()] if isinstance(data, Path) else [])
     data = whole = open_stored(data) if isinstance(data, Path) else data
     if isinstance(whole, Stored) and "unweave_version" in (whole.uns or ()):
         notes.warn(f"{name} is a saved result, and its effects or weights were taken as measurements.")

@@ -86,7 +86,8 @@ def _write(parent: h5py.Group, name: str, value: Any, written: dict[int, h5py.Gr
         write_elem(parent, name, {"result_type": type(value).__name__})
         written[id(value)] = parent[name]
         for field in fields(value):
-            _write(parent[name], field.name, getattr(value, field.name), written)
+            if field.metadata.get("saved", True):
+                _write(parent[name], field.name, getattr(value, field.name), written)
     elif isinstance(value, pd.DataFrame):
         _write_table(parent, name, value)
     elif isinstance(value, np.ndarray):

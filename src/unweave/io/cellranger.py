@@ -15,7 +15,7 @@ from unweave.io.files import ending, read_text, reading
 from unweave.io.guides import CALL, Calls, targets_in
 from unweave.io.sheets import annotate, read_sheet, typed
 from unweave.io.stored import open_root, sparse_parts
-from unweave.messages import InputError, Notes, listing
+from unweave.messages import InputError, Notes, listing, natural
 from unweave.screen.assay import BARCODE, RUN, Assay
 
 #: The folders between a run and its matrix: of count, aggr and multi, from version 2 on, and of STARsolo.
@@ -117,8 +117,7 @@ def sheets_in(folder: Path, cells: pd.Index, notes: Notes) -> list[Path]:
 
 def _files(folder: Path) -> list[Path]:
     with reading(folder):
-        files = [file for file in folder.iterdir() if not file.name.startswith(".")]
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+        return sorted((file for file in folder.iterdir() if not file.name.startswith(".")), key=natural)
 
 
 def _below(folder: Path) -> Iterator[Path]:

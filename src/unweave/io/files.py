@@ -15,7 +15,7 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from unweave.messages import InputError, Notes, counted, listing
+from unweave.messages import InputError, Notes, counted, listing, natural
 
 #: Of one file once unpacked. Reading takes about five times as much memory.
 MOST_BYTES = 2_000_000_000
@@ -81,7 +81,7 @@ def files_in(folder: Path) -> list[Path]:
         files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith((".", "~$"))]
     if not files:
         raise InputError(f"The folder '{folder}' holds no file. Give the folder that the files are in.")
-    return sorted(files, key=_naturally)
+    return sorted(files, key=natural)
 
 
 def tables_in(inputs: list[Any], notes: Notes) -> list[Any]:
@@ -128,7 +128,7 @@ def _is_binary(top: str) -> bool:
 def _quantified(paths: list[Path]) -> list[Path]:
     """The files of the first kind of result that is there."""
     kinds = ([path for path in paths if name.fullmatch(path.name) and path.name[0] != "."] for name in _QUANTIFIED)
-    return sorted(next(filter(None, kinds), []), key=_naturally)
+    return sorted(next(filter(None, kinds), []), key=natural)
 
 
 @contextmanager
@@ -172,17 +172,13 @@ def read_text(path: Path, most: int | None = None) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _naturally(path: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).lower())
-
-
 def _existing(name: str | os.PathLike[str]) -> list[Path]:
     path = Path(name).expanduser()
     if os.fspath(name) and os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         return [path]
     pattern = "*".join(map(glob.escape, str(path).split("*")))
     if "*" in pattern and (matches := glob.glob(pattern)):  # noqa: PTH207 (Path.glob takes no absolute pattern)
-        return sorted(map(Path, matches), key=_naturally)
+        return sorted(map(Path, matches), key=natural)
     if _URL.match(os.fspath(name)):
         raise InputError(f"'{name}' is a URL, and unweave makes no network access. Download it, and give its path.")
     raise InputError(f"There is no file or folder '{name}'. Check its spelling, and the folder that you are in.")

@@ -141,6 +141,7 @@ def top_lines(path: Path) -> str:
 
 def largest_of(pages: list[Page], notes: Notes) -> Page:
     largest, *others = pages
+    notes.files.add(largest.path.absolute())
     if others:
         notes.say(f"Read {largest.name}, and not the smaller {listing(page.worksheet for page in others)}.")
     return largest
