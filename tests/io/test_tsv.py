@@ -28,3 +28,14 @@ def test_a_wide_matrix_reads_back_with_its_names(tmp_path):
     back = pd.read_csv(tmp_path / "wide.tsv", sep="\t", index_col=0)
     assert (back.index[0], back.columns[0]) == ("'=a", "'-s0")
     pd.testing.assert_frame_equal(back.rename(index=unguarded, columns=unguarded), table.rename_axis("source"))
+
+
+@given(st.lists(st.floats(), min_size=2, max_size=8))
+def test_numbers_have_nine_digits_and_gaps_are_empty(tmp_path_factory, numbers):
+    path = tmp_path_factory.mktemp("tsv") / "table.csv"
+    write_tsv(pd.DataFrame([numbers, numbers]).assign(n=3, found=True), path, header=False, separator=",")
+    for *cells, n, found in (line.split(",") for line in path.read_text().splitlines()):
+        assert (n, found) == ("3", "True")
+        assert [cell == "" for cell in cells] == list(np.isnan(numbers))
+        np.testing.assert_allclose([float(cell or "nan") for cell in cells], numbers, rtol=1e-8)
+        assert all(len(cell.partition("e")[0].replace(".", "").strip("-0")) <= 9 for cell in cells)

@@ -1,33 +1,31 @@
 """Tables as tab-separated text that is safe to open in a spreadsheet."""
 
 import re
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
-_NUMBER = "%.9g"
+_DIGITS = 9
+_CELLS_AT_ONCE = 500_000
 #: What a spreadsheet would take for a formula, or a reader for a remark; also behind apostrophes of its own.
 _UNSAFE = re.compile(r"'*(\s*[=+\-@#]|[\t\r])")
 
 
 def write_tsv(table: pd.DataFrame, path: Path, *, header: bool = True, separator: str = "\t") -> None:
     """Write `table`, with its index if that has a name."""
-    named = table.index.name is not None
-    text = [place for place, kind in enumerate(table.dtypes) if kind.kind not in "biuf"]
-    table = table.rename(columns=_guarded, index=_guarded if named else None).rename_axis(_guarded(table.index.name))
-    for place in text:
-        table.isetitem(place, table.iloc[:, place].astype("category").map(_guarded, na_action="ignore").array)
-    options: dict[str, Any] = {"sep": separator, "lineterminator": "\n", "float_format": _NUMBER.__mod__}
+    parts = [table.index.to_frame()] if table.index.name is not None else []
+    kinds = table.dtypes.tolist()
+    parts += [table.iloc[:, list(places)] for _, places in groupby(range(len(kinds)), kinds.__getitem__)]
+    step = _CELLS_AT_ONCE // (len(kinds) + 1) + 1
     with path.open("w", encoding="utf-8", newline="") as file:
-        if named and _is_plain_matrix(table):  # numpy formats it five times as fast
-            table[:0].to_csv(file, header=header, **options)
-            for name, row in zip(table.index, table.to_numpy(), strict=True):
-                file.write(f"{name}{separator}")
-                np.savetxt(file, [row], _NUMBER, separator)
-        else:
-            table.to_csv(file, header=header, index=named, **options)
+        if header:
+            print(separator.join(_cell(name, separator) for part in parts for name in part.columns), file=file)
+        for start in range(0, len(table), step):
+            pieces = (_lines(part.iloc[start : start + step].to_numpy(), separator) for part in parts)
+            print("\n".join(map(separator.join, zip(*pieces, strict=True))), file=file)
 
 
 def unguarded(cell: str) -> str:
@@ -35,15 +33,32 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _UNSAFE.match(cell) else cell
 
 
-def _guarded(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    return ("'" + cell if _UNSAFE.match(cell) else cell).replace("\r", "\n")
+def _lines(values: np.ndarray, separator: str) -> list[str]:
+    if values.dtype.kind != "f":
+        codes, distinct = pd.factorize(values.ravel())
+        cells = np.array([*(_cell(value, separator) for value in distinct), ""], object)[codes]
+        return list(map(separator.join, cells.reshape(values.shape).tolist()))
+    # orjson spells numbers eight times as fast as Python does. It writes null for NaN and for infinities.
+    text = orjson.dumps(np.ascontiguousarray(_rounded(values)), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    if len(gaps := values[~np.isfinite(values)]):
+        text = text.replace("null", "%s") % tuple(np.select([gaps > 0, gaps < 0], ["inf", "-inf"], "").tolist())
+    return text[2:-1].replace(".0]", "]").replace(".0,", ",")[:-1].replace(",", separator).split(f"]{separator}[")
 
 
-def _is_plain_matrix(table: pd.DataFrame) -> bool:
-    """Whether a table is wide, holds only numbers, and has names that need no quotes."""
-    numbers = table.shape[1] > 20 and all(kind.kind == "f" for kind in table.dtypes)
-    return (
-        numbers and not np.isnan(table.to_numpy()).any() and not re.search(r'[\t\n",]', "".join(map(str, table.index)))
-    )
+def _rounded(values: np.ndarray) -> np.ndarray:
+    if values.dtype == np.float32:  # it has fewer digits
+        return values
+    values = values.astype(np.float64)
+    places = _DIGITS - 1 - np.floor(np.log10(np.abs(values), where=values != 0, out=np.zeros_like(values)))
+    exact = (places >= 0) & (places <= 22)  # these powers of ten are
+    scale = 10 ** np.where(exact, places, 0)
+    rounded, far = np.round(values * scale) / scale, ~exact & np.isfinite(values)
+    rounded[far] = [float(f"{value:.{_DIGITS}g}") for value in values[far].tolist()]
+    return rounded
+
+
+def _cell(value: object, separator: str) -> str:
+    text = str(value)
+    if isinstance(value, str):
+        text = ("'" + text if _UNSAFE.match(text) else text).replace("\r", "\n")
+    return '"' + text.replace('"', '""') + '"' if '"' in text or "\n" in text or separator in text else text
