@@ -9,8 +9,8 @@ from scipy import stats
 import unweave
 from benchmarks.designs import DESIGNS, NUISANCE, cells, screen
 from benchmarks.scoreboard.steadiness import copies
-from unweave.effects import samples
 from unweave.effects.groups import compare_groups
+from unweave.effects.sums import samples
 from unweave.messages import Notes
 
 SMALL = {"n_genes": 120, "n_targets": 10, "per_target": 90, "n_controls": 540, "affected": 0.08}

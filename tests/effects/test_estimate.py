@@ -11,8 +11,8 @@ from scipy import stats
 import unweave
 from benchmarks.designs import CELLS, DESIGNS, screen
 from benchmarks.effects import control_guides
-from unweave.effects import samples
-from unweave.effects.discoveries import weighted_qvalues
+from unweave.effects.inference.discoveries import weighted_qvalues
+from unweave.effects.sums import samples
 
 
 def table(values, **columns):

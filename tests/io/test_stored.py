@@ -10,7 +10,7 @@ from scipy import sparse
 
 import unweave
 from benchmarks.designs import CELLS, screen
-from unweave.effects import samples
+from unweave.effects.sums import samples
 from unweave.io import stored
 from unweave.io.containers import open_containers
 from unweave.messages import Notes

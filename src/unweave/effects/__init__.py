@@ -1,1 +1,1 @@
-"""Total effects of each perturbation on each gene."""
+"""Total effects, as one regression with variance components. `model.py` states it, and `estimate.py` runs its steps."""

@@ -1,6 +1,5 @@
 """Total effects: choose the design, read the matrix once, fit, and test."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -8,22 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unweave.effects.checks import calibration, control_pvalues, dealt_controls
-from unweave.effects.comparisons import differences, interactions
-from unweave.effects.design import Roles
+from unweave.effects.design.layout import Design, Layout, indicator, lay_out
+from unweave.effects.design.roles import Roles
 from unweave.effects.direction import find_direction, turned
-from unweave.effects.discoveries import listed
-from unweave.effects.fit import Fit, fit_model
-from unweave.effects.layout import Design, Layout, indicator, lay_out
+from unweave.effects.fit.regression import Fit, fit_model
+from unweave.effects.fit.variances import Noise
+from unweave.effects.fit.within import fit_units
+from unweave.effects.inference.checks import calibration, control_pvalues, dealt_controls
+from unweave.effects.inference.comparisons import differences, interactions
+from unweave.effects.inference.discoveries import listed
+from unweave.effects.inference.outliers import find_outliers
+from unweave.effects.inference.readout import read_out
 from unweave.effects.model import AMPLE_DF, ENOUGH_GROUPS, Counts, Values
-from unweave.effects.outliers import find_outliers
-from unweave.effects.readout import read_out
-from unweave.effects.samples import Sizes
-from unweave.effects.sums import Sums, add_up
-from unweave.effects.survey import survey
-from unweave.effects.variances import Noise
-from unweave.effects.within import fit_units
-from unweave.messages import InputError, Notes, counted, listing
+from unweave.effects.sums.products import Sums, add_up
+from unweave.effects.sums.samples import Sizes
+from unweave.effects.sums.survey import survey
+from unweave.messages import InputError, Notes, counted, listing, natural
 from unweave.result import Effects
 from unweave.screen.annotations import MISSING, Annotation, crossed
 from unweave.screen.blocks import InMemory
@@ -127,7 +126,7 @@ def _levels(main: _Part, notes: Notes) -> dict[str, _Part]:
     levels = pd.Index([]) if column.levels is None else column.levels
     if len(levels) > _MOST_CONDITIONS:
         raise InputError(f"by='{name}' has {len(levels):,} levels, and the limit is {_MOST_CONDITIONS}.")
-    for code in sorted(np.unique(column.values[screen.group >= 0]), key=lambda code: _natural(str(levels[code]))):
+    for code in sorted(np.unique(column.values[screen.group >= 0]), key=lambda code: natural(levels[code])):
         present = np.unique(screen.group[(column.values == code) & (screen.group >= 0)])
         controlled = screen.against != "controls" or screen.perturbations.carried is not None or 0 in present
         if controlled and len(present) > (screen.against != "zero") and levels[code] != MISSING:
@@ -144,11 +143,6 @@ def _levels(main: _Part, notes: Notes) -> dict[str, _Part]:
             "a level needs a name, controls and perturbed samples."
         )
     return parts
-
-
-def _natural(name: str) -> list[tuple[float, str]]:
-    """A key that puts '6h' before '48h'."""
-    return [(float(number or "inf"), text) for number, text in re.findall(r"(\d+\.?\d*)|(\D+)", name)]
 
 
 def _helpers(main: _Part, has_levels: bool) -> dict[str, _Part]:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from unweave.effects.comparisons import interactions
 from unweave.effects.direction import find_direction, own_effects, turned
-from unweave.effects.discoveries import weighted_qvalues
+from unweave.effects.fit.variances import MOST_DF
+from unweave.effects.inference.comparisons import interactions
+from unweave.effects.inference.discoveries import weighted_qvalues
 from unweave.effects.model import CLEAR, TINY
-from unweave.effects.variances import MOST_DF
 from unweave.messages import InputError, Notes, listing
 from unweave.result import Effects
 from unweave.screen.genes import Genes

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from unweave.core.cluster import map_on_cluster
 from unweave.core.parallel import map_tasks
-from unweave.effects.samples import Ruler, Sizes, analysed, decode, is_small
+from unweave.effects.sums.samples import Ruler, Sizes, analysed, decode, is_small
 from unweave.screen.blocks import Block, Matrix, Part, shards
 from unweave.screen.scale import Scale
 
@@ -122,7 +122,7 @@ def _add(table: np.ndarray, design: sparse.csr_array, block: Block, small: bool)
         values = sparse.csr_array((block.values, block.places, block.starts), (design.shape[0], table.shape[1]))
         table += design.T @ values.toarray()
     else:
-        from unweave.effects.scatter import add_product
+        from unweave.effects.sums.scatter import add_product
 
         rows = design.indptr.astype(np.int64), design.indices.astype(np.int64), design.data
         add_product(table, rows, block.starts.astype(np.int64), block.places, block.values)

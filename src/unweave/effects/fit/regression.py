@@ -6,13 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from unweave.core.parallel import map_tasks
-from unweave.effects.baseline import blend, unaffected
-from unweave.effects.between import fit_between
-from unweave.effects.layout import SAMPLE
+from unweave.effects.design.layout import SAMPLE
+from unweave.effects.fit.baseline import blend, unaffected
+from unweave.effects.fit.between import fit_between
+from unweave.effects.fit.offsets import group_offsets, reference_genes, sample_offsets, shifted
+from unweave.effects.fit.units import Grouping, Units, of_genes
+from unweave.effects.fit.variances import Noise, estimate_noise, first_variances, is_replicated
 from unweave.effects.model import ALPHA, CLEAR, ENOUGH_GROUPS, TINY, Contrast, Pool, ratio
-from unweave.effects.offsets import group_offsets, reference_genes, sample_offsets, shifted
-from unweave.effects.units import Grouping, Units, of_genes
-from unweave.effects.variances import Noise, estimate_noise, first_variances, is_replicated
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, ndtri, polygamma
 
+from unweave.core.medians import median
 from unweave.core.parallel import map_tasks
 from unweave.core.shrinkage import moderate_variances
-from unweave.effects.layout import GUIDE, SAMPLE, gathering
+from unweave.effects.design.layout import GUIDE, SAMPLE, gathering
+from unweave.effects.fit.units import Grouping, Units, Variances, of_genes
 from unweave.effects.model import ALPHA, AMPLE_DF, CLEAR, ENOUGH_GENES, ENOUGH_GROUPS, TINY, Pool, ratio
-from unweave.effects.units import Grouping, Units, Variances, of_genes
 from unweave.screen.annotations import crossed
 
 _CUT = 3.0  # without replicates, samples further out than this many SDs are taken for real effects
@@ -231,11 +232,3 @@ def _trimmed(units: Units, pool: Pool, centred: bool) -> np.ndarray:
         poisson = ratio(kept.sum(axis=0), level * (kept * pool.exposure).sum(axis=0)) * family.counts
         variance = np.maximum(total - poisson, (1e-7 * level) ** 2 * (not family.counts))
     return np.vstack([total, poisson, df, level])
-
-
-def median(table: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Of each column's values that are present, or 0."""
-    ordered = np.sort(np.where(present, table, np.inf), axis=0)
-    n = np.broadcast_to(present, table.shape).sum(axis=0)
-    low, high = np.take_along_axis(ordered, np.array([(n - 1) // 2, n // 2]), axis=0)
-    return np.where(n > 0, (low + high) / 2, 0)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unweave.effects.fit import Fit
-from unweave.effects.layout import GUIDE
+from unweave.effects.design.layout import GUIDE
+from unweave.effects.fit.regression import Fit
+from unweave.effects.fit.units import Grouping
 from unweave.effects.model import ALPHA, pvalues
-from unweave.effects.units import Grouping
 from unweave.messages import Notes, counted
 from unweave.screen.screen import Screen
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unweave.effects.depth import depth_covariate, library_column
-from unweave.effects.layout import GUIDE, Design, basis
+from unweave.effects.design.depth import depth_covariate, library_column
+from unweave.effects.design.layout import GUIDE, Design, basis
+from unweave.effects.design.modifiers import changed_effects
+from unweave.effects.design.overlap import overlaps, why_useless
+from unweave.effects.design.pilot import Pilot, on_link_scale
 from unweave.effects.model import ALPHA, AMPLE_DF, ENOUGH_GROUPS
-from unweave.effects.modifiers import changed_effects
-from unweave.effects.overlap import overlaps, why_useless
-from unweave.effects.pilot import Pilot, on_link_scale
-from unweave.effects.survey import Survey
+from unweave.effects.sums.survey import Survey
 from unweave.messages import InputError, Notes, counted, listing
 from unweave.screen.annotations import Annotation, crossed
 from unweave.screen.columns import n_pairs

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from unweave.effects.discoveries import listed
+from unweave.effects.inference.discoveries import listed
 from unweave.effects.model import CLEAR, pvalues, ratio
 from unweave.result import Effects
 from unweave.screen.assay import JOINER

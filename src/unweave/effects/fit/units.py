@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from unweave.effects.layout import Layout, gathering
+from unweave.effects.design.layout import Layout, gathering
 from unweave.effects.model import Pool, Values, ratio
 from unweave.screen.annotations import crossed
 

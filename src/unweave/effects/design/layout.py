@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from unweave.effects.sums import Product
+from unweave.effects.sums.products import Product
 from unweave.messages import InputError
 from unweave.screen.annotations import Annotation, crossed
 from unweave.screen.design import check_size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from unweave.effects.model import AMPLE_DF
-from unweave.effects.survey import Survey
+from unweave.effects.sums.survey import Survey
 from unweave.screen.annotations import Annotation
 from unweave.screen.screen import Screen
 

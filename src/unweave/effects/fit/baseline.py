@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from unweave.core.medians import median
 from unweave.effects.model import CLEAR, Pool, Values, ratio
-from unweave.effects.variances import median
 
 _BIASES = np.array([0.0, 1, 4, 16, 100, 10_000])[:, None]  # variances, in units of that of the comparison
 _PRIOR_GENES = np.array([6.0, 1, 1, 1, 0.5, 0.5])[:, None]  # as many genes as are presumed to have each

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from unweave.core.medians import median
 from unweave.core.parallel import map_tasks
+from unweave.effects.fit.units import Units, Variances
 from unweave.effects.model import CLEAR, ENOUGH_GENES, Pool, Values, ratio
-from unweave.effects.units import Units, Variances
-from unweave.effects.variances import median
 
 _RANKS = np.arange(1, 16) / 16  # of a group's changes, at which the search for their densest cluster starts
 _LEAST_SHARE = 0.15  # of the genes, in a cluster of values that may need no offset at all

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import linalg, sparse
 
 from unweave.core.parallel import map_tasks
-from unweave.effects.layout import Layout, indicator
+from unweave.effects.design.layout import Layout, indicator
+from unweave.effects.fit.units import Leverage, Units
+from unweave.effects.fit.variances import moderated
 from unweave.effects.model import AMPLE_DF, CLEAR, TINY, Values, ratio
-from unweave.effects.sums import Sums
-from unweave.effects.units import Leverage, Units
-from unweave.effects.variances import moderated
+from unweave.effects.sums.products import Sums
 
 RIDGE = 1e-9
 _LEAST_WITHIN = 0.05  # of the information on a covariate; with less within the units, it is fitted between them

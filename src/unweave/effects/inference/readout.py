@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from unweave.core.parallel import map_tasks
+from unweave.effects.design.layout import GUIDE, SAMPLE, Design
 from unweave.effects.direction import own_effects
-from unweave.effects.discoveries import weighted_qvalues
-from unweave.effects.fit import Fit
-from unweave.effects.layout import GUIDE, SAMPLE, Design
-from unweave.effects.lone import Siblings, least_pvalues, siblings
+from unweave.effects.fit.regression import Fit
+from unweave.effects.fit.units import Grouping
+from unweave.effects.inference.discoveries import weighted_qvalues
+from unweave.effects.inference.lone import Siblings, least_pvalues, siblings
 from unweave.effects.model import CLEAR, pvalues, ratio
-from unweave.effects.units import Grouping
 from unweave.result import Effects
 from unweave.screen.screen import Screen
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from unweave.effects.fit import Comparison
-from unweave.effects.layout import GUIDE
+from unweave.effects.design.layout import GUIDE
+from unweave.effects.fit.regression import Comparison
+from unweave.effects.fit.units import of_genes
 from unweave.effects.model import CLEAR, Pool, ratio
-from unweave.effects.units import of_genes
 from unweave.screen.annotations import crossed
 
 _UNMOVED = 1.5  # the z-score up to which siblings do not bear an effect out

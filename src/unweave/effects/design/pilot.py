@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import fdtrc
 
-from unweave.effects.layout import indicator
+from unweave.core.medians import median
+from unweave.effects.design.layout import indicator
+from unweave.effects.fit.within import whiten
 from unweave.effects.model import CLEAR, TINY, ratio
-from unweave.effects.survey import Survey
-from unweave.effects.variances import median
-from unweave.effects.within import whiten
+from unweave.effects.sums.survey import Survey
 from unweave.screen.annotations import crossed
 from unweave.screen.scale import Scale
 

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from unweave.effects.fit import Fit
+from unweave.core.medians import median
+from unweave.effects.fit.regression import Fit
+from unweave.effects.fit.variances import moderated
 from unweave.effects.model import ALPHA, AMPLE_DF, CLEAR, ENOUGH_GENES, TELLING_COUNT, ratio
-from unweave.effects.variances import median, moderated
 from unweave.messages import Notes, listing
 from unweave.screen.screen import Screen
 

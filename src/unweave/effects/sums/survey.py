@@ -7,7 +7,7 @@ import numpy as np
 
 from unweave.core.parallel import map_tasks
 from unweave.effects.model import ENOUGH_GENES, TELLING_COUNT
-from unweave.effects.samples import Ruler, Sizes, analysed, decode, is_small
+from unweave.effects.sums.samples import Ruler, Sizes, analysed, decode, is_small
 from unweave.screen.blocks import Block
 from unweave.screen.screen import Screen
 

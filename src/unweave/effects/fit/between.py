@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from unweave.core.parallel import map_tasks
+from unweave.effects.fit.units import Leverage, Units, Variances
+from unweave.effects.fit.within import RIDGE
 from unweave.effects.model import Pool, ratio
-from unweave.effects.units import Leverage, Units, Variances
-from unweave.effects.within import RIDGE
 
 _MOST_STEPS = 40
 _LONGEST_STEP = 2.0  # on the log scale

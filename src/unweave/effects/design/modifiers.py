@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import fdtrc, fdtri, ndtri
 
-from unweave.effects.layout import gathering, indicator
+from unweave.effects.design.layout import gathering, indicator
+from unweave.effects.fit.variances import moderated
 from unweave.effects.model import ALPHA, AMPLE_DF, TELLING_COUNT, TINY, ratio
-from unweave.effects.survey import Survey
-from unweave.effects.variances import moderated
+from unweave.effects.sums.survey import Survey
 
 _LEAST_DIFFERENCE = 0.5  # between the effects in two levels: on the log scale for counts, else in SDs of a sample
 

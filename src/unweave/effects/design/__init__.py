@@ -1,0 +1,1 @@
+"""Step 2: which columns of the annotations are covariates, and which are replicates."""

@@ -1,0 +1,1 @@
+"""Step 4: from the fit to tests, q-values and checks."""

@@ -1,0 +1,1 @@
+"""Step 1: what is kept of the matrix as its blocks pass."""
