@@ -6,7 +6,7 @@ import pytest
 
 from unweave import InputError
 from unweave.api.matrices import open_whole
-from unweave.io.matrices import read_annotated
+from unweave.io.matrices import read_whole
 from unweave.messages import Notes
 
 RANDOM = np.random.default_rng(0)
@@ -27,7 +27,7 @@ def read(folder, files, notes=None):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    return read_annotated(folder if len(files) > 1 else folder / name, notes or Notes())
+    return read_whole(folder if len(files) > 1 else folder / name, notes or Notes())
 
 
 def assert_counts(found):
@@ -71,7 +71,7 @@ def test_a_quantifiers_own_folder(tmp_path, tool):
         for name, (head, line) in QUANTIFIERS[tool].items()
     }
     assert_counts(read(tmp_path, files))
-    assert_counts(read_annotated(tmp_path / "*", Notes()))
+    assert_counts(read_whole(tmp_path / "*", Notes()))
 
 
 EXTRAS = {

@@ -201,7 +201,7 @@ def test_the_limit_holds_for_the_unpacked_size(read, monkeypatch):
 
 
 def test_a_big_table_is_read_in_parts(read, monkeypatch):
-    monkeypatch.setattr(block, "_CELLS_AT_ONCE", 2000)
+    monkeypatch.setattr(block, "CELLS_AT_ONCE", 2000)
     table = pd.DataFrame(np.random.default_rng(4).integers(-9, 9, (2500, 3)), columns=list("abc")).rename("g{}".format)
     lines = table.to_csv().splitlines()
     lines[2200] = lines[2200].replace("-", "−")

@@ -13,7 +13,7 @@ from unweave.io.containers import is_container, open_cells
 from unweave.io.contrasts import read_contrasts
 from unweave.io.files import as_inputs
 from unweave.io.jcampdx import is_jcamp
-from unweave.io.matrices import read_annotated
+from unweave.io.matrices import read_whole
 from unweave.io.networks import is_network, read_edges
 from unweave.io.screens import read_screen
 from unweave.io.sheets import is_sheet, read_sheet
@@ -117,7 +117,7 @@ def _matrix(
     # Cells stay in their files, which may be too large to load.
     assay = open_cells(inputs, notes, samples=samples, layer=reading["layer"])
     if assay is None or kind == "spectra":
-        matrix = cleaned(read_annotated(inputs, notes, **reading), notes)
+        matrix = cleaned(read_whole(inputs, notes, **reading), notes)
         if (kind or guess_kind(matrix.values, notes)) == "spectra":
             spectra, axis = matrix.values, matrix.values.columns
             facts = {"spectra": _names(spectra.index), "points": f"{len(axis):,}, from {axis[0]} to {axis[-1]}"}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unweave.io.matrices import read_annotated
+from unweave.io.matrices import read_whole
 from unweave.matrix.align import faces
 from unweave.matrix.kind import logarithm, needs_logarithm
 from unweave.matrix.matrix import Annotated, cleaned
@@ -26,7 +26,7 @@ def open_whole(
 
     Given `genes`, its outputs go by such names; and unless `transpose` is set, it is turned if its columns have them.
     """
-    matrix = read_annotated(data, notes, layer=layer, transpose=transpose)
+    matrix = read_whole(data, notes, layer=layer, transpose=transpose)
     if genes is None:
         return cleaned(matrix, notes)
     wanted = pd.Index(genes).unique()

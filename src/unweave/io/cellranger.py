@@ -19,10 +19,10 @@ from unweave.messages import InputError, Notes, listing, natural
 from unweave.screen.assay import BARCODE, RUN, Assay
 
 #: The folders between a run and its matrix: of count, aggr and multi, from version 2 on, and of STARsolo.
-_INNER = re.compile(r"outs|count|per_sample_outs|.*_bc_matri(x|ces)(_mex)?|(.*Solo\.out)|Gene|filtered")
+_INNER = re.compile(r"outs|count|per_sample_outs|.*_bc_matri(x|ces)(_mex)?|(.*Solo\.out)|Gene(Full\w*)?|filtered")
 _OWN_WORDS = re.compile(
     r"(sample_)?((filtered|raw)_)?(feature|gene)_bc_(matrices_h5|matrices_mex|matri(x|ces))?|Solo\.out|filtered|raw(?![a-z])"
-    r"|matrix|barcodes|cellnames|features|gene(s|names)|\.(mtx|tsv|csv|txt|h5|gz)\b",
+    r"|UniqueAndMult-[a-z]+|(un)?spliced|ambiguous|matrix|barcodes|cellnames|features|gene(s|names)|\.(mtx|tsv|csv|txt|h5|gz)\b",
     re.IGNORECASE,
 )
 _ROLE = re.compile(r".*(?:(?P<barcodes>barcodes|cellnames)|(?P<features>features|genes|genenames))", re.IGNORECASE)
@@ -51,9 +51,11 @@ def one_for_each_run(files: list[Path], notes: Notes) -> list[Path]:
     runs: dict[tuple[Path, str], list[Path]] = {}
     for file in dict.fromkeys(file.absolute() for file in files):
         runs.setdefault((_folders(file)[-1].resolve(), _key(file)), []).append(file)
-    kept = [
-        min(forms, key=lambda file: (_is_raw(file), _is_mtx(file), file.suffix == ".gz")) for forms in runs.values()
-    ]
+
+    def rank(file: Path) -> tuple[bool, ...]:
+        return _is_raw(file), _is_mtx(file), "matri" not in file.name, file.name[:7] != "spliced", file.suffix == ".gz"
+
+    kept = [min(forms, key=rank) for forms in runs.values()]
     if others := [file.name for forms in runs.values() for file in forms if file not in kept]:
         notes.say(f"Read each run once, and not its other forms: {listing(dict.fromkeys(others), 4)}.")
     if raw := [file.name for file in kept if _is_raw(file)]:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from unweave.io.files import as_inputs, stem, tables_in
 from unweave.io.sheets import is_sheet
-from unweave.io.table.block import read_words
 from unweave.io.table.numerals import MISSING, Marks, find_marks, is_number
 from unweave.io.table.page import Page, as_page, read_page, read_pages, top_lines
+from unweave.io.table.text import read_words
 from unweave.io.table.words import GENES, as_names, means
 from unweave.messages import InputError, Notes, counted, listing
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from unweave.io.table.block import read_words
 from unweave.io.table.numerals import MISSING, find_marks, is_number
 from unweave.io.table.page import Page
+from unweave.io.table.text import read_words
 from unweave.io.table.words import as_names, plain, word_columns
 from unweave.messages import InputError, Notes, counted, listing
 
@@ -196,8 +196,12 @@ def _by_content(table: pd.DataFrame, known: dict[str, int], name: str, notes: No
     if "sign" not in columns and (found := [at for at in signs if at not in columns.values()]) and len(some) > 2:
         columns["sign"] = found[0]
     ends = [end for end in ("source", "target") if end not in columns]
+    graded = [at for at in some if some[at] and set(map(plain, some[at])) <= _GRADES.keys()]
+    if ends and graded and graded[0] > headed[0] and len(some) - len(set(numeric + signs)) > 2:
+        columns.setdefault("confidence", graded[0])
     free = [at for at in headed if at not in columns.values() and not all(map(_IDENTIFIER.fullmatch, some[at] or [""]))]
     worded = [at for at in free if at not in numeric and some[at]]
+    worded = _likely_ends({at: some[at] for at in worded}) if len(worded) > len(ends) > 0 else worded
     columns |= dict(zip(ends, worded if len(worded) >= len(ends) else free, strict=False))
     if not {"source", "target"} <= columns.keys():
         raise InputError(f"Found no two columns for the ends of the edges in {name}. Head them source and target.")
@@ -219,6 +223,13 @@ def _by_content(table: pd.DataFrame, known: dict[str, int], name: str, notes: No
             )
         notes.say(f"Took column {source} of {name} as the sources of the edges, and column {target} as their targets.")
     return columns
+
+
+def _likely_ends(names: dict[int, list[str]]) -> list[int]:
+    """A column of one word is a species or a relation, unless it is a lone regulator before its distinct targets."""
+    varied = [at for at, cells in names.items() if len(set(cells)) > 1]
+    lone = min(names) not in varied and (len(varied) < 2 or 2 * len(set(names[varied[0]])) > len(names[varied[0]]))
+    return [min(names)] * lone + varied if len(varied) + lone > 1 else list(names)
 
 
 def sign_of(word: object) -> float | None:

@@ -19,14 +19,14 @@ from unweave.messages import InputError, Notes, counted, listing, natural
 
 #: Of one file once unpacked. Reading takes about five times as much memory.
 MOST_BYTES = 2_000_000_000
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _URL = re.compile(r"[a-z][a-z0-9+]+:/", re.IGNORECASE)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 #: With no text to judge by, the first of the encodings in which all the bytes are valid is taken.
 _FIRST_VALID: dict[str, Any] = {"threshold": 100, "steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
-_TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".prn", ".dpt", ".xy", ".counts", *WORKBOOKS}
+_TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".prn", ".dpt", ".xy", ".counts", *_WORKBOOKS}
 _TABLES |= {".jdx", ".dx", ".jcm", ".jcamp", ".gct"}
 #: The names of quantifiers' results, after the sample's name or in its folder. Genes come before transcripts.
 _QUANTIFIED = [
@@ -67,6 +67,11 @@ def ending(path: Path) -> str:
 def stem(path: Path) -> str:
     """The file's name without its type: 'A' for 'A.CSV.gz'."""
     return _unpacked(path).stem
+
+
+def is_workbook(path: Path) -> bool:
+    """Sequencing services name their text files .xls."""
+    return ending(path) in _WORKBOOKS and read_bytes(path, 2) in (b"PK", b"\xd0\xcf")
 
 
 def sample_name(path: Path) -> str:

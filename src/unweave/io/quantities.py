@@ -1,7 +1,6 @@
 """Which columns hold measurements, where a table also has the readings behind them, or sums and means of them."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -83,7 +82,7 @@ def is_quantity(heading: object) -> bool:
     return plain(heading) == "y" or any(means(words, heading) for words in (*_SIGNALS, TOTALS))
 
 
-def are_summaries(names: Collection[object]) -> np.ndarray:
+def are_summaries(names: pd.Index | list[str]) -> np.ndarray:
     """Totals and means; and beside a mean, also 'SD' and 'Max', which alone may be a medium and a gene."""
     totals = which_mean(TOTALS, names)
     return totals | which_mean(_SPREAD, names) if totals.any() else totals

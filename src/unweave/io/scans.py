@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from unweave.io.axes import is_measured
 from unweave.io.files import sample_name
 from unweave.io.quantities import TRANSMITTANCE, are_spectra, is_quantity
-from unweave.io.spectra import is_measured
 from unweave.io.table.labels import Table, constant_within
 from unweave.io.table.numerals import as_numbers
 from unweave.io.table.words import AXIS, NAMES, PLACES, SAMPLES, SERIES, as_names, is_monotone, means, positions

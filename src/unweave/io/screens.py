@@ -11,14 +11,15 @@ import pandas as pd
 from unweave.io import dream
 from unweave.io.containers import open_cells, read_sheets, refuse_layer
 from unweave.io.files import as_inputs, tables_in
+from unweave.io.joining import side_by_side
 from unweave.io.matching import n_listed
-from unweave.io.matrices import side_by_side
 from unweave.io.quantities import gene_values, is_one_sample
 from unweave.io.sheets import QUALITY, annotate, has_labels, is_sheet, read_sheet, typed
 from unweave.io.table.labels import Table, read_table
 from unweave.io.table.numerals import MISSING
 from unweave.io.table.page import Page, largest_of, read_pages
 from unweave.io.table.words import GENES, LABELS, OF_SAMPLES, QUANTITY, SAMPLES, as_names, means
+from unweave.matrix.matrix import Annotated
 from unweave.messages import InputError, Notes, listing
 from unweave.screen.assay import Assay, are_barcodes
 from unweave.screen.genes import ACCESSION
@@ -175,7 +176,6 @@ def _named(names: pd.Index) -> pd.DataFrame:
 def _stacked(assays: list[Assay], notes: Notes) -> Assay:
     if len(assays) == 1:
         return assays[0]
-    values = side_by_side([pd.DataFrame(assay.values.T, assay.genes.index) for assay in assays], notes)
-    genes = assays[0].genes
-    genes = genes if genes.index.equals(values.index) else genes[~genes.index.duplicated()].reindex(values.index)
-    return Assay(np.ascontiguousarray(values.to_numpy().T), pd.concat([assay.samples for assay in assays]), genes)
+    parts = [Annotated(pd.DataFrame(one.values.T, one.genes.index), one.genes, one.samples) for one in assays]
+    joined = side_by_side(parts, notes)
+    return Assay(np.ascontiguousarray(joined.values.to_numpy().T), joined.points, joined.outputs)

@@ -24,10 +24,10 @@ from unweave.io.guides import (
     targets_in,
 )
 from unweave.io.matching import by_name, match, n_listed
-from unweave.io.table.block import read_words
 from unweave.io.table.labels import read_table
 from unweave.io.table.numerals import as_numbers
 from unweave.io.table.page import Page, largest_of, read_pages
+from unweave.io.table.text import read_words
 from unweave.io.table.words import GENES, LABELS, NAMES, OF_SAMPLES, SAMPLES, as_names, means, word_columns
 from unweave.messages import InputError, Notes, counted, listing
 from unweave.screen.assay import BARCODE, Assay, are_barcodes

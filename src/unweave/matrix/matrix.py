@@ -29,6 +29,10 @@ class Annotated:
             values, *(pd.DataFrame(index=names) if side is None else side.set_axis(names) for side, names in sides)
         )
 
+    @property
+    def has_axis(self) -> bool:
+        return self.values.columns.dtype.kind == "f"
+
     def turned(self) -> "Annotated":
         return Annotated(self.values.T, self.points, self.outputs)
 
@@ -69,7 +73,7 @@ def cleaned(matrix: Annotated, notes: Notes) -> Annotated:
 
 
 def _distinct(names: pd.Index, notes: Notes) -> pd.Index:
-    if not pd.api.types.is_numeric_dtype(names.dtype):
+    if not pd.api.types.is_numeric_dtype(names.dtype) and names.inferred_type != "string":
         names = pd.Index([" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names])
     if names.is_unique:
         return names

@@ -30,6 +30,7 @@ from unweave.io.table.words import (
 from unweave.matrix.matrix import MOST_ROWS
 from unweave.messages import InputError, Notes, listing
 
+_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _WIDEST_LONG = 20  # columns
 _FEWEST_SORTED = 8  # fewer values than this may be in order by chance
 _MANY_POINTS = 20
@@ -204,7 +205,10 @@ def _distinct(column: pd.Series) -> np.ndarray:
 def _names_rows(first: pd.Index, table: Table) -> bool:
     """Whether the first column does. Numbers in it may be identifiers, an axis, or values like those beside them."""
     if not _are_numbers(first):
-        return plain(table.cells.columns[0]) != "date" or not _later_names(table)
+        is_stamp = plain(table.cells.columns[0]) == "date" or (
+            _UUID.fullmatch(first[0]) and which_mean(SAMPLES, table.cells.columns[1:2]).any()
+        )
+        return not (is_stamp and _later_names(table))
     if table.has_header:
         own, second, last = (str(table.cells.columns[at]) for at in (0, 1, -1))
         if means(NAMES, own) or means(AXIS, own):

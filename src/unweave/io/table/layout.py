@@ -87,6 +87,9 @@ def find_layout(page: Page) -> Layout:
         raise InputError(f"'{page.path}' has a header and no row of numbers. Check that it was saved in full.")
     between = [cells for line in page.lines[top + 1 : start] if len(cells := page.cells(line)) > 1]
     about = {"unit" if _are_units(cells) else cells[0] or "group": cells for cells in between}
+    if header and any(means(SERIES, name) for name in about) and not means(AXIS, header[0]):
+        about |= {header[0]: header} if means(SERIES, header[0]) else {}
+        header = ["", *header[1:]]  # like those below it, the corner names its row
     return Layout(shape, header, range(start, stop), top, about)
 
 
@@ -95,7 +98,8 @@ def _describes(cells: list[str], shape: Shape) -> bool:
     numbers, words = shape.tally(cells)
     flags = set(cells) <= {"", "meta", "class", "ignore"}  # Orange's third row
     repeats = means(OF_SAMPLES, cells[0]) and 2 * len(set(cells[1:])) <= len(cells)
-    return flags or repeats or (words > 0 and not numbers)
+    of_a_series = shape.numeric[0] == 0 and means(SERIES, cells[0])  # times, above an axis
+    return flags or repeats or of_a_series or (words > 0 and not numbers)
 
 
 def _are_units(cells: list[str]) -> bool:
@@ -127,16 +131,17 @@ def _edge(page: Page, shape: Shape, rows: Sequence[int], fewest_cells: int) -> i
     def fits(row: int) -> bool:
         return page.count(page.lines[row]) >= fewest_cells and shape.fits(page.cells(page.lines[row]))
 
-    edge, longest, fitting, others, gap = None, 0, 0, 0, 0
+    edge, largest, fitting, others, gap = None, 0, 0, 0, 0
     for is_fit, group in groupby(rows, fits):
         run = list(islice(group, _SURE_RUN if is_fit else None))
         if not is_fit:
             others, gap = others + len(run), sum(not _is_blank_row(page, shape, row) for row in run)
             continue
-        if edge is None or (len(run) > longest and gap > 1 and others > fitting):
+        size = sum(shape.tally(page.cells(page.lines[row]))[0] for row in run)
+        if edge is None or (size > largest and gap > 1 and others > fitting):
             edge = run[0]
-        longest, fitting = max(longest, len(run)), fitting + len(run)
-        if longest == _SURE_RUN:
+        largest, fitting = max(largest, size), fitting + len(run)
+        if len(run) == _SURE_RUN:
             break
     if edge is None:
         raise _no_numbers(page)
@@ -153,6 +158,7 @@ def _header(page: Page, shape: Shape, start: int) -> tuple[int, list[str] | None
 
     def headings(row: int) -> list[str]:
         cells = page.cells(page.lines[row]) if row >= 0 else []
+        cells = cells[1:] if cells[:1] == ["#"] and len(cells) > shape.width else cells  # as numpy marks a header
         spaced_out = len(cells) > shape.width == len(cells) - cells.count("")  # lined up with extra tabs
         return [cell for cell in cells if cell] if spaced_out else cells
 

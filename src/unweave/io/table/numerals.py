@@ -1,13 +1,16 @@
 """Numbers as people and programs spell them: with a decimal point or comma, and maybe with thousands set apart."""
 
 import re
+import struct
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from unweave.messages import InputError, Notes
@@ -18,6 +21,8 @@ MISSING = frozenset(
     | {"n.a."}  # Chromeleon
     | {"OVRFLW", "OVER", "Overflow", "overflow", "#Sat", "#SAT", "#Low", "Range?", "?????", "Invalid"}  # plate readers
 )
+#: Stands for a separator within a cell.
+INNER = "\x1f"
 
 _SPACERS = "'\u2019\u00a0\u202f"
 _NUMBER = re.compile(rf"[-+−]?(?:(?:\d+(?:[.,{_SPACERS}]\d{{3}})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?|[iI]nf)")
@@ -34,28 +39,56 @@ class Marks:
     decimal: str = "."
     thousands: str | None = None
 
-    def read(self, cells: Iterable[object]) -> list[object]:
-        """Each cell as a float if it spells one, and otherwise as it is."""
-        spelling = str.maketrans({"−": "-", self.decimal: "."} | dict.fromkeys(_SPACERS + (self.thousands or "")))
-
-        def number(cell: str) -> float | str:
-            spelt = cell.translate(spelling)
-            return float(spelt) if is_number(cell) and "," not in spelt and spelt.count(".") < 2 else cell
-
-        return [number(cell.strip()) if isinstance(cell, str) else cell for cell in cells]
-
     def read_column(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """The cells as floats, with NaN for text, and which of them are text."""
+        """The cells as floats, with NaN for gaps and for words; and which of them are either."""
         if self.decimal == "." and cells.dtype.kind == "O":  # plain numbers and usual gaps, all at once
             gaps = cells.isin(MISSING).to_numpy()
             with suppress(ValueError, TypeError):
                 if "_" not in "".join(cells):  # Python reads '1_2' as 12
                     return np.where(gaps, "nan", cells).astype(np.float64), gaps
         codes, distinct = cells.factorize()
-        read = [*self.read(distinct.tolist()), np.nan]  # what is missing has the code -1
-        is_text = np.array([not isinstance(cell, Real | Decimal) for cell in read])
-        numbers = np.array([np.nan if text else cell for cell, text in zip(read, is_text, strict=True)], np.float64)
-        return numbers[codes], is_text[codes]
+        read = [*map(self._number, distinct.tolist()), np.nan]  # what is missing has the code -1
+        return np.array(read, np.float64)[codes], np.array([cell is None for cell in read])[codes]
+
+    def read_runs(self, runs: list[str], separator: str, count: int) -> tuple[np.ndarray, dict[int, str]]:
+        """The `count` cells of runs such as '1;2;3' as floats; and by their places, the cells that are words."""
+        text = separator.join(runs)
+        if not self.thousands and (numbers := _as_json(text, separator, self.decimal, count)) is not None:
+            return numbers, {}
+        cells = pd.Series(text.replace(separator, "\n").replace(INNER, separator).split("\n")[:count], dtype=object)
+        numbers, is_text = self.read_column(cells)
+        words = cells[is_text].map(str.strip)
+        return numbers, words[~words.isin(MISSING)].to_dict()
+
+    def respelt(self, cell: str) -> str:
+        """With a decimal point and no other mark, if it is a number."""
+        number = self._number(cell) if "," in cell or (self.thousands or ",") in cell else None
+        return cell if number is None else f"{number:.15g}"
+
+    def _number(self, cell: object) -> float | None:
+        if not isinstance(cell, str):
+            return float(cell) if isinstance(cell, Real | Decimal) else None
+        spelt = cell.strip().translate(self._spelling)
+        return float(spelt) if is_number(cell.strip()) and "," not in spelt and spelt.count(".") < 2 else None
+
+    @cached_property
+    def _spelling(self) -> dict[int, str | None]:
+        return str.maketrans({"−": "-", self.decimal: "."} | dict.fromkeys(_SPACERS + (self.thousands or "")))
+
+
+def _as_json(text: str, separator: str, decimal: str, count: int) -> np.ndarray | None:
+    """Most numbers and gaps can be spelt as a JSON list, which orjson reads twice as fast as pandas reads CSV."""
+    if "t" in text or "f" in text:  # true and false
+        return None
+    text = text.replace(INNER if decimal == separator else decimal, ".").replace(separator, ",")
+    with suppress(ValueError, struct.error):
+        return np.frombuffer(struct.pack(f"{count}d", *orjson.loads(f"[{text}]")))
+    for gap in (gap for gap in ("NA", "NaN", "nan") if gap[0] in text and gap[1] in text):
+        text = text.replace(gap, "null")
+    text = f",{text},".replace(",,", ",null,").replace(",,", ",null,")  # twice, since neighbours share a comma
+    with suppress(ValueError, TypeError):
+        return np.array(orjson.loads(f"[{text[1:-1]}]"), np.float64).reshape(count)
+    return None
 
 
 def find_marks(cells: Iterable[str], separator: str, name: str, notes: Notes) -> Marks:

@@ -13,7 +13,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from unweave.io.files import WORKBOOKS, ending, read_text
+from unweave.io.files import is_workbook, read_text
 from unweave.io.table.numerals import is_number
 from unweave.io.table.workbook import read_worksheets
 from unweave.io.tsv import unguarded
@@ -102,9 +102,6 @@ class Page:
         quoted = line.rfind('"') + 1  # mostly only the row's name is in quotes
         return line.count(self.separator, quoted) + (len(self.split(line[:quoted])) if quoted else 1)
 
-    def has_open_quote(self, line: str) -> bool:
-        return self.split(line + self.separator + "_")[-1] != "_"
-
     @cached_property
     def sample(self) -> list[list[str]]:
         """The cells of some lines from all over."""
@@ -125,7 +122,7 @@ def read_pages(path: Path) -> list[Page]:
     """A text file, or each sheet of a workbook that holds anything, the largest first."""
     if path.is_dir():
         raise InputError(f"'{path}' is a folder, where a table is needed. Give the table's file.")
-    texts = read_worksheets(path) if ending(path) in WORKBOOKS else {"": read_text(path)}
+    texts = read_worksheets(path) if is_workbook(path) else {"": read_text(path)}
     pages = [page for title, text in texts.items() if (page := as_page(path, text, title if len(texts) > 1 else ""))]
     if not pages:
         raise InputError(f"'{path}' is empty. Check that it was saved or copied in full.")
@@ -134,7 +131,7 @@ def read_pages(path: Path) -> list[Page]:
 
 def top_lines(path: Path) -> str:
     """The start of a text file, or of each sheet, for a look at the headings."""
-    if ending(path) in WORKBOOKS:
+    if is_workbook(path):
         return "\n".join(read_worksheets(path, _TOP).values())
     return read_text(path, _SAMPLED_CHARACTERS)
 
@@ -151,16 +148,6 @@ def clean(cell: str) -> str:
     """Without spaces around it, or the apostrophe that keeps a spreadsheet from taking it for a formula."""
     cell = unguarded(cell).strip()
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
-
-
-def cut_off(page: Page, row: int, width: int) -> InputError:
-    """The error for a line with too few or too many cells."""
-    count = len(page.cells(page.lines[row]))
-    if count < width and row == len(page.lines) - 1:
-        advice = "The file seems to be cut off: copy or export it again."
-    else:
-        advice = "Give it one cell for each column, and put quotes around a name that holds the separator."
-    return InputError(f"{page.place(row)} has {count:,} of {width:,} cells. {advice}")
 
 
 def as_page(path: Path, text: str, worksheet: str = "") -> Page | None:

@@ -9,9 +9,12 @@ from unweave.io.table.formats import has_own_layout
 from unweave.io.table.numerals import is_number
 from unweave.io.table.page import Page
 from unweave.io.table.words import positions
+from unweave.messages import Notes, listing
 
 _FEWEST_POINTS = 8
-_KEY = r'[ "]*(?:[-+]|−)?\.?\d[\d.,eE+-]*[\t;,|" \n]'
+_KEY = r'[ "]*(?:[-+]|−)?\.?\d[\d.,eE+-]*[ "]*'
+#: Gen5's title for a copy of a reading, after a step of calculation.
+_DERIVED = re.compile(r"(?:Blank|Corrected|Normalize) \[?(.*Spectrum)\]?")
 
 
 def sections(page: Page) -> list[Page]:
@@ -25,7 +28,8 @@ def sections(page: Page) -> list[Page]:
         page.sample
     ):
         return [page]
-    unkeyed = re.compile(f"\n(?!\n|$|{re.escape(page.separator) * margin}{_KEY})".encode())
+    separator = re.escape(page.separator)
+    unkeyed = re.compile(f"\n(?!\n|$|{separator * margin}{_KEY}[{separator}\n])".encode())
     keyed = ~np.isin(page.lines.starts, [found.end() for found in unkeyed.finditer(page.lines.text)])
     if keyed.all():
         return [page]
@@ -59,10 +63,24 @@ def sections(page: Page) -> list[Page]:
     return [page.part(top, max(top, start - 1), stop) for top, (start, stop) in zip(tops, blocks, strict=True)]
 
 
+def readings(blocks: list[Page], notes: Notes) -> list[Page]:
+    """Without the blocks that a program calculated from another."""
+    titles = [_title(block, 2) for block in blocks]
+    copies = [title for title in titles if (found := _DERIVED.fullmatch(title)) and found[1] in titles]
+    if copies:
+        notes.say(f"Took the raw readings in {blocks[0].name}, and not {listing(copies)}.")
+    return [block for block, title in zip(blocks, titles, strict=True) if title not in copies]
+
+
 def titles_of(blocks: list[Page]) -> list[str] | None:
-    """The first of the lines above the numbers that is another for each block."""
-    for back in range(min(block.body for block in blocks), 0, -1):
-        titles = [" ".join(filter(None, block.cells(block.lines[block.body - back]))) for block in blocks]
-        if len(set(titles)) == len(titles):
+    """The first of the lines above the numbers that is another for most blocks."""
+    for back in range(min(block.body for block in blocks) + 1, 0, -1):
+        if 2 * len(set(titles := [_title(block, back) for block in blocks])) > len(blocks) + 1 and all(titles):
             return titles
     return None
+
+
+def _title(block: Page, back: int) -> str:
+    """Of the line that stands so far above the first row of numbers."""
+    row = block.body + 1 - back
+    return " ".join(filter(None, block.cells(block.lines[row]))) if row >= 0 else ""

@@ -1,7 +1,7 @@
 """What cells and headings mean: missing values, and the usual words of each field."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import zip_longest
@@ -54,6 +54,7 @@ OF_SAMPLES = re.compile(r"(batch|rep|replicate|lane|plate|donor|day|time|timepoi
 OF_GENES = re.compile(
     rf"(gene|(entrez|ncbi|hgnc)(gene)?|probe|feature)id|entrez|{TOTALS.pattern}"
     r"|(gene)?(chr|chrom|chromosome|start|end|strand)(name|position)?|seqnames|width|gweight|description|copies"
+    r"|n(proteotypic)?sequences"
     r"|(gene|eff|effective|transcript|exonic)?length(bp)?|gc|.*(gccontent|detection(pval(ue)?)?\d*|beadstderr|nbeads)"
     r"|basemean|aveexpr|logcpm|lfcse|(adj)?pval(ue)?|padj|qval(ue)?|fdr"
 )
@@ -61,6 +62,7 @@ OF_GENES = re.compile(
 COUNTS = re.compile(r"(raw|read|est|expected)?counts?|(num|n)?(reads|umis|features)|unstranded")
 QUANTITY = re.compile(rf"{COUNTS.pattern}|[tc]pm|[fr]pkm|isopct|value|expression|intensity|log2?(fc|foldchange|ratio)")
 
+_OUTER = 100
 _MARKS = re.compile(r"[\W_]+")
 _ON_AXIS = re.compile(
     r"(?i:(?:x|wl|wn|nm|n?ir|spc|spectra|λ|m[/.]?z|wave(?:length|number)|(?:a|abs|od)(?=[ _.]?\d{3}))[ _.:=]?)?"
@@ -78,8 +80,10 @@ def means(words: re.Pattern[str], heading: object) -> bool:
     return words.fullmatch(plain(heading)) is not None
 
 
-def which_mean(words: re.Pattern[str], headings: Collection[object]) -> np.ndarray:
-    if _is_numeric(headings):
+def which_mean(words: re.Pattern[str], headings: pd.Index | list[str]) -> np.ndarray:
+    """Annotations reach to a table's sides, so a wide one that has none there is not searched."""
+    outer = [*headings[:_OUTER], *headings[-_OUTER:]] if len(headings) > 10 * _OUTER else None
+    if _is_numeric(headings) or (outer and not which_mean(words, outer).any()):
         return np.zeros(len(headings), bool)
     return np.array(list(map(words.fullmatch, map(plain, headings))), bool)
 
@@ -90,6 +94,8 @@ def _is_numeric(names: object) -> bool:
 
 def as_names(cells: pd.Series) -> pd.Index:
     """As trimmed text: '' for what is missing, and '7157' for an identifier that was taken for a float."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells, skipna=False) == "string":
+        return pd.Index(np.fromiter(map(str.strip, cells.tolist()), object), dtype=object)
     codes, distinct = pd.factorize(cells)
     spelt = [f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip() for cell in distinct.tolist()]
     return pd.Index(np.array([*spelt, ""], object)[codes], dtype=object)

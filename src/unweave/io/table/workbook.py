@@ -5,6 +5,7 @@ import re
 import struct
 import zipfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from unweave.io.files import MOST_BYTES, ending, read_bytes
@@ -13,30 +14,27 @@ from unweave.messages import InputError
 #: A sheet is held as one rectangle, out to its farthest cell. So much of it may be empty.
 MOST_EMPTY_CELLS = 5_000_000
 
-_FILLED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*><[vif]')
+_FILLED = re.compile(rb' r="([A-Z]{1,3})(\d{1,7})"[^>/]*>\s*<(?!/)')
 
 
 def read_worksheets(path: Path, n_rows: int | None = None) -> dict[str, str]:
     """By title, the largest first."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    content = io.BytesIO(read_bytes(path))
-    is_ods = ending(path) == ".ods"
+    content, is_ods = read_bytes(path), ending(path) == ".ods"
     try:
-        if content.getvalue().startswith(b"PK"):
-            _check_extent(path, zipfile.ZipFile(content))
-            content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
+        for height, width, filled in _extents(path, content):
+            if height * width > max(MOST_EMPTY_CELLS, 10 * filled) + filled:
+                raise InputError(
+                    f"A sheet of '{path}' is nearly empty, and reaches to row {height:,}, column {width:,}. "
+                    "Delete the stray cells."
+                )
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         titles = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         sheets = {title: book.get_sheet_by_name(title, load_merged_cells=not is_ods) for title in titles}
-        for sheet in sheets.values():  # .xls, of at most 17 million cells, shows its extent only now
-            bottom, right = sheet.end or (0, 0)
-            _refuse_sparse(path, bottom + 1, right + 1, len(content.getbuffer()))
         rows = {title: sheet.to_python(skip_empty_area=False, nrows=n_rows) for title, sheet in sheets.items()}
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"'{path}' is cut off, or is no workbook ({error}). Save it again; if it is text, end its name in .txt."
-        ) from error
+        raise InputError(f"'{path}' is cut off, or is no workbook ({error}). Save it again.") from error
     for title in () if is_ods else titles:  # a cell that is merged over several rows stands for each
         for (top, left), (bottom, _) in sheets[title].merged_cell_ranges:
             for row in rows[title][top + 1 : bottom + 1]:
@@ -48,21 +46,18 @@ def read_worksheets(path: Path, n_rows: int | None = None) -> dict[str, str]:
     }
 
 
-def _check_extent(path: Path, archive: zipfile.ZipFile) -> None:
+def _extents(path: Path, content: bytes) -> Iterator[tuple[int, int, int]]:
+    """The height, width and filled cells of each sheet, which the library tells only once it has loaded them all."""
+    if not content.startswith(b"PK"):  # in .xls, each sheet has a record DIMENSIONS
+        for found in re.findall(rb"(?s)\x00\x02\x0e\x00..\0\0(...\0.\0.[\0\1])\0\0", content):
+            yield *struct.unpack("<I2xH", found), len(content) // 6
+        return
+    archive = zipfile.ZipFile(io.BytesIO(content))
     if sum(member.file_size for member in archive.filelist) > MOST_BYTES:
         raise InputError(f"'{path}' holds more than {MOST_BYTES / 1e9:g} GB, the limit for a table. Save it as .h5ad.")
-    for name in archive.namelist():
-        for extents in (extents for member, extents in _EXTENTS.items() if re.search(member, name)):
-            for extent in extents(archive.read(name)):
-                _refuse_sparse(path, *extent)
-
-
-def _refuse_sparse(path: Path, height: int, width: int, filled: int) -> None:
-    if height * width > max(MOST_EMPTY_CELLS, 10 * filled) + filled:
-        raise InputError(
-            f"A sheet of '{path}' is nearly empty, and reaches to row {height:,}, column {width:,}. "
-            "Delete the stray cells."
-        )
+    kinds = {r"worksheets/[^/]*\.xml$": _of_xlsx, r"worksheets/[^/]*\.bin$": _of_xlsb, r"^content\.xml$": _of_ods}
+    for name, (member, extents) in product(archive.namelist(), kinds.items()):
+        yield from extents(archive.read(name)) if re.search(member, name) else ()
 
 
 def _of_xlsx(sheet: bytes) -> Iterator[tuple[int, int, int]]:
@@ -88,10 +83,6 @@ def _of_ods(content: bytes) -> Iterator[tuple[int, int, int]]:
     for sheet in content.split(b"<table:table ")[1:]:
         width = max((reach(row, b"table-cell ", b"columns") for row in sheet.split(b"<table:table-row")[1:]), default=0)
         yield reach(sheet, b"<table:table-row", b"rows"), width, sheet.count(b"office:value-type")
-
-
-#: The height, width and filled cells of each sheet, by the name of its file in the archive.
-_EXTENTS = {r"worksheets/[^/]*\.xml$": _of_xlsx, r"worksheets/[^/]*\.bin$": _of_xlsb, r"^content\.xml$": _of_ods}
 
 
 def _as_text(cell: object) -> str:
