@@ -67,7 +67,7 @@ def read_whole(data: Any, notes: Notes, *, layer: str | None = None, transpose: 
 def _pages_of(path: Path, notes: Notes) -> list[Page]:
     """Of a workbook, the largest sheet; or every sheet that holds one spectrum, if most do."""
     pages = read_pages(path)
-    lone = [page for page in pages if pages[1:] and as_pairs(page) and _names_an_axis(page)]
+    lone = [page for page in pages if pages[1:] and _is_one_spectrum(page)]
     if len(lone) < max(len(pages) / 2, 2) or pages[0] not in lone:
         return [largest_of(pages, notes)]
     others = listing(page.worksheet for page in pages if page not in lone)
@@ -75,8 +75,9 @@ def _pages_of(path: Path, notes: Notes) -> list[Page]:
     return lone
 
 
-def _names_an_axis(page: Page) -> bool:
-    return any(means(AXIS, page.split(line)[0]) for line in page.lines[:_PREAMBLE])
+def _is_one_spectrum(page: Page) -> bool:
+    narrow = sum(map(bool, page.sample[len(page.sample) // 2])) <= 3
+    return narrow and any(means(AXIS, cell) for line in page.lines[:_PREAMBLE] for cell in page.cells(line))
 
 
 def _from_pages(pages: list[Page], notes: Notes, transpose: bool | None) -> Annotated:

@@ -96,14 +96,14 @@ def find_layout(page: Page) -> Layout:
 def _describes(cells: list[str], shape: Shape) -> bool:
     """Whether a row just under the header says something of the columns: their units, or each sample's batch."""
     numbers, words = shape.tally(cells)
-    flags = set(cells) <= {"", "meta", "class", "ignore"}  # Orange's third row
+    flags = set(cells) <= {"", "-", "meta", "class", "ignore"}  # as in Orange's third row
     repeats = means(OF_SAMPLES, cells[0]) and 2 * len(set(cells[1:])) <= len(cells)
     of_a_series = shape.numeric[0] == 0 and means(SERIES, cells[0])  # times, above an axis
     return flags or repeats or of_a_series or (words > 0 and not numbers)
 
 
 def _are_units(cells: list[str]) -> bool:
-    units = sum(bool(UNITS.fullmatch(cell)) or means(AXIS, cell) for cell in cells)
+    units = sum(bool(UNITS.fullmatch(cell)) or cell == "-" or means(AXIS, cell) for cell in cells)
     return 2 * units >= len(cells) - cells.count("") > 0
 
 
@@ -174,7 +174,7 @@ def _header(page: Page, shape: Shape, start: int) -> tuple[int, list[str] | None
 
     # Rules, markers and empty rows may stand between a header and its numbers.
     top = start - 1
-    while top > 0 and len(set(filter(_WORD.search, page.cells(page.lines[top])))) <= 1:
+    while top > 0 and _is_filler(page.cells(page.lines[top])):
         top -= 1
     top = top if len(names(top)) > 1 else start - 1
     first, second = (page.cells(page.lines[min(row, len(page.lines) - 1)]) for row in (start, start + 1))
@@ -200,6 +200,10 @@ def _header(page: Page, shape: Shape, start: int) -> tuple[int, list[str] | None
     axes = max((at + 1 for at, cell in enumerate(lowest[:4]) if at and means(AXIS, cell)), default=0)
     axes = 0 if any(headings(top)[1:axes]) else axes  # columns that only the lowest row names
     return top, lowest[:axes] + headings(top)[axes:]
+
+
+def _is_filler(cells: list[str]) -> bool:
+    return len(set(filter(_WORD.search, cells))) <= 1 or 2 * cells.count("-") > len(cells)
 
 
 def _is_header(first: list[str], second: list[str], shape: Shape) -> bool:

@@ -28,6 +28,7 @@ _TOP = 20  # the lines among which a table of names has its header
 _LONGEST_CELL = 20  # in lines
 _AT_ONCE = 1 << 20
 _BLANK = re.compile(rb'\n[\t;,|" `\x1a]+(?=\n)')
+_NO_BREAK = re.compile(r"\xa0(?!\d{3})")  # but before three digits it may set thousands apart
 _DIGIT = re.compile(r"\d")
 _OPEN_QUOTE = re.compile(rb'(?:^|[\t;, ])"(?:[^"]|"")*$')
 
@@ -147,7 +148,7 @@ def largest_of(pages: list[Page], notes: Notes) -> Page:
 def clean(cell: str) -> str:
     """Without spaces around it, or the apostrophe that keeps a spreadsheet from taking it for a formula."""
     cell = unguarded(cell).strip()
-    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+    return cell if cell.isascii() else _NO_BREAK.sub(" ", unicodedata.normalize("NFC", cell))
 
 
 def as_page(path: Path, text: str, worksheet: str = "") -> Page | None:
