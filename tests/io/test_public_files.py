@@ -105,7 +105,7 @@ def test_edge_lists(public_data, pattern, header, columns):
     ],
 )
 def test_network_matrices(public_data, name, column, regulators_in_rows):
-    matrix = told(public_data / name, index_col=0)
+    matrix = told(public_data / name, index_col=0, float_precision="round_trip")
     pairs = (matrix if regulators_in_rows else matrix.T).stack()
     pairs = pairs[pairs <= 0.05] if column == "pvalue" else pairs[pairs != 0]
     found = read_network(public_data / name).set_index(["source", "target"])[column]
