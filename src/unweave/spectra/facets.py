@@ -31,7 +31,8 @@ class Cloud:
     coordinates: np.ndarray  # samples × sources
     counts: np.ndarray  # how many samples each stands for, with a mean of 1
     basis: np.ndarray  # sources × points at which spectra cannot be negative
-    most_noise: float  # smooth noise can be this large
+    most_noise: float  # smooth noise can be this large in a sample's coordinates
+    basis_noise: float  # and in a point's
     free: np.ndarray  # at [l, j], whether spectrum l may take in some of spectrum j
 
 
@@ -129,7 +130,7 @@ def negativity(cloud: Cloud, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarr
     n, n_points = len(cloud.coordinates), max(cloud.basis.shape[1], 1)
     mixing = np.linalg.inv(unmixing)
     spectra = mixing @ cloud.basis
-    error = cloud.most_noise**2 * (mixing**2 @ (1 / (cloud.coordinates**2).sum(axis=0)))
+    error = cloud.basis_noise**2 * (mixing**2 @ (1 / (cloud.coordinates**2).sum(axis=0)))
     slack = np.sqrt((2 * NOTICEABLE) ** 2 * (spectra * spectra).sum(axis=2) / n_points + 4 * error)[..., None]
     below, size = np.minimum(spectra + slack / 2, 0), np.abs(spectra)
     stiffness = (below < 0) * (n / n_points / slack**2)

@@ -30,7 +30,7 @@ def outer_cone(space: Space, inner: np.ndarray, loose: np.ndarray, rng: np.rando
     cone = descend(points, begin(points, start), _STEPS)
     if negativity(points, cone.unmixing)[0] > 1:
         cone = descend(points, begin(points, np.r_[cone.unmixing, start]), _STEPS, walled=True).best()
-    features = _features(space.cloud.basis, space.cloud.most_noise / scale) / len(inner)
+    features = _features(space.cloud.basis, space.cloud.basis_noise / scale) / len(inner)
     if features > RICH:  # broad bands trace a smooth curve, which any facet touches at many points
         zeros[rows] = evident_zeros(points, cone) & loose.any(axis=1)
     spacing = _spacing(points.coordinates @ cone.unmixing[0] - (CLEAR - 1) * cone.sd[0], points.counts)

@@ -11,11 +11,11 @@ _TRIAL_STEPS = 12
 
 
 def gather(
-    coordinates: np.ndarray, basis: np.ndarray, most_noise: float, free: np.ndarray, rng: np.random.Generator
+    coordinates: np.ndarray, basis: np.ndarray, noise: tuple[float, float], free: np.ndarray, rng: np.random.Generator
 ) -> tuple[Cloud, np.ndarray]:
     """A cloud of the samples that are not blank, and their rows. Of very many it keeps a draw that favours the rare."""
     size = np.linalg.norm(coordinates, axis=1)
-    rows = np.flatnonzero(size >= min(most_noise * (CLEAR + np.sqrt(len(free))), np.quantile(size, 0.9) / 10))
+    rows = np.flatnonzero(size >= min(noise[0] * (CLEAR + np.sqrt(len(free))), np.quantile(size, 0.9) / 10))
     rows = rows if len(rows) > 2 * len(free) else np.flatnonzero(size)
     chance = np.ones(len(rows))
     if len(rows) > _MOST_SAMPLES:
@@ -23,7 +23,7 @@ def gather(
         chance = np.minimum(_MOST_SAMPLES * (leverage + 1 / len(rows)) / 2, 1)
         drawn = rng.random(len(rows)) < chance
         rows, chance = rows[drawn], chance[drawn]
-    return Cloud(coordinates[rows], 1 / chance / np.mean(1 / chance), basis, most_noise, free), rows
+    return Cloud(coordinates[rows], 1 / chance / np.mean(1 / chance), basis, *noise, free), rows
 
 
 def best_cone(cloud: Cloud, known: np.ndarray, rng: np.random.Generator) -> Cones:

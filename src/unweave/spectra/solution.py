@@ -98,7 +98,7 @@ def turns_of(space: Space, cone: Resolution, rng: np.random.Generator) -> np.nda
         room = cone.zeros * cone.tails
         amounts = replace(amounts, high=amounts.high + room, low=amounts.low - room)
     spectra = np.linalg.solve(cone.unmixing, cloud.basis).T
-    sd = np.linalg.norm(np.linalg.pinv(space.coordinates @ cone.unmixing), axis=1) * cloud.most_noise
+    sd = np.linalg.norm(np.linalg.pinv(space.coordinates @ cone.unmixing), axis=1) * cloud.basis_noise
     size = np.sqrt((spectra**2).sum(axis=0) / max(len(spectra), 1))
     limits = non_negative(spectra, sd, cone.spectral_zeros, 2 * NOTICEABLE * size)
     return feasible_turns(amounts, limits.joined(_constant_total(space, cone)), cone.free, len(space.coordinates), rng)

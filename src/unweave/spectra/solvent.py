@@ -36,7 +36,7 @@ def solvent_cone(space: Space, rng: np.random.Generator) -> np.ndarray | None:
     axes *= np.copysign(1, points.sum(axis=0) @ axes[:, 0])
     if _negative_share(points @ axes[:, :1]) > slack:
         return None
-    dual = gather(points @ axes, np.zeros((k - 1, 0)), cloud.most_noise, ~np.eye(k - 1, dtype=bool), rng)[0]
+    dual = gather(points @ axes, np.zeros((k - 1, 0)), (cloud.basis_noise, cloud.most_noise), ~np.eye(k - 1, dtype=bool), rng)[0]
     solutes = (
         unwhiten @ axes @ (best_cone(dual, np.zeros((0, k - 1)), rng).unmixing[0] if k > 2 else np.ones((1, 1)))
     ).T

@@ -29,7 +29,7 @@ class Space:
         """The cloud with points and samples in each other's place, its points, and the scale of its axes."""
         scale = np.linalg.norm(self.cloud.coordinates * np.sqrt(self.cloud.counts)[:, None], axis=0)
         samples = (self.cloud.coordinates / scale).T
-        return *gather(self.cloud.basis.T * scale, samples, self.cloud.most_noise, free.T, rng), scale
+        return *gather(self.cloud.basis.T * scale, samples, (self.cloud.basis_noise, self.cloud.most_noise), free.T, rng), scale
 
 
 def span(mixtures: Mixtures, k: int, rng: np.random.Generator) -> Space:
@@ -46,9 +46,9 @@ def span(mixtures: Mixtures, k: int, rng: np.random.Generator) -> Space:
         coordinates += NOTICEABLE * rng.standard_normal(coordinates.shape)
     # Noise within the space is taken to be at most twice that of the strongest component outside it.
     excess = np.sqrt(max(left_out**2 - mixtures.components.edge(k) ** 2, 0))
-    most_noise = np.hypot(UNEVEN**3, 2 * excess / np.sqrt(len(coordinates)))
+    by_sample, by_point = np.hypot(UNEVEN**3, 2 * excess / np.sqrt(mixtures.values.shape))
     free = ~np.eye(k, dtype=bool)
     free[:n_known] = False
     whole = np.linalg.pinv(coordinates) @ mixtures.values if len(mixtures.background) else basis
-    cloud, rows = gather(coordinates, basis[:, :0] if mixtures.signed else whole, most_noise, free, rng)
+    cloud, rows = gather(coordinates, basis[:, :0] if mixtures.signed else whole, (by_sample, by_point), free, rng)
     return Space(mixtures, basis, coordinates, cloud, rows, excess / weakest)
