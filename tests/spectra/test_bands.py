@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 import unweave
 from benchmarks.scoreboard import mixtures as simulated
 from benchmarks.scoreboard.spectra import judge, ours
+from unweave.simulate.mixtures import mixtures
 from unweave.spectra.bands import feasible_turns, non_negative
 
 
@@ -39,7 +40,7 @@ def test_claims_hold_over_random_experiments():
     total = {name: sum(getattr(each, name) for each in verdicts) for name in vars(verdicts[0])}
     assert total["determined"] > 0.35 * total["compounds"]
     assert total["wrong"] <= 0.04 * total["determined"]
-    assert total["covered"] >= 0.85 * total["compounds"]
+    assert total["covered"] >= 0.9 * total["compounds"]
     assert np.mean([verdict.found == verdict.compounds for verdict in verdicts]) >= 0.85
 
 
@@ -60,3 +61,24 @@ def test_the_ends_of_standard_additions_are_not_pure_samples():
         amounts = rng.uniform(0.1, 0.4, 3) + np.tile(np.eye(3), (12, 1)) * rng.uniform(0, 1.5, (36, 1))
         case = simulated.textbook(amounts, seed)
         assert not judge(case, ours(case.data)).wrong
+
+
+def test_a_stock_that_holds_all_the_lines_of_another_is_not_determined():
+    design = mixtures(n_compounds=3, design={1: 9, 2: 30}).weights.to_numpy()
+    for impurity in (0, 0.4):
+        stocks = np.array([[1, impurity, 0], [0, 1, 0], [0, 0, 1]])
+        result = ours(mixtures(design=design @ stocks, peaks=8, n_points=400).data)
+        assert result.sources["determined"].all() == (not impurity)
+        assert any("impure" in warning for warning in result.warnings) == bool(impurity)
+
+
+def test_pure_samples_of_two_compounds_are_their_spectra():
+    for seed in range(12):
+        amounts = np.random.default_rng(seed).permutation(np.linspace([0, 1], [1, 0], 9))
+        case = simulated.textbook(amounts, seed)
+        assert judge(case, ours(case.data)).r > 0.995
+
+
+def test_smooth_noise_in_few_samples_does_not_hide_the_zeros_of_long_spectra():
+    truth = mixtures(design=np.r_[np.eye(3), [[1, 1, 1], [1, 0.6, 0.4]]], peaks=12, n_points=6000, drift=0.01)
+    assert ours(truth.data, 3).sources["determined"].all()

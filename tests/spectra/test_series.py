@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
 from benchmarks.scoreboard.mixtures import TEXTBOOK, consecutive, peaks, textbook
-from benchmarks.scoreboard.spectra import judge, ours
+from benchmarks.scoreboard.spectra import judge, measured, ours
 
 
 def verdicts(amounts, seeds=range(100, 104), **options):
@@ -43,6 +43,18 @@ def test_a_tail_is_not_cancelled_by_the_next_peaks():
     found = verdicts(tailing)
     assert not any(verdict.wrong for verdict in found)
     assert sum(verdict.covered for verdict in found) >= 10
+
+
+def test_peaks_with_long_tails_are_told_apart():
+    tailing = lfilter([0.06], [1, -0.94], peaks(np.arange(200.0), [30, 38, 48], 5), axis=0)
+    assert min(verdict.r for verdict in verdicts(tailing)) > 0.99
+
+
+@pytest.mark.parametrize(("name", "n_sources"), [("hplc_pesticides, run 2", 3), ("hplc_tea", None)])
+def test_windows_do_not_turn_a_spectrum_negative(public_data, name, n_sources):
+    result = ours(measured(public_data)[name].data, n_sources)
+    assert (result.signals >= 0).all(axis=None)
+    assert result.outputs["explained"].median() > 0.98
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,17 @@ from unweave.spectra.mixtures import Mixtures
 from unweave.spectra.model import CLIFF, MOST_SOURCES, NOTICEABLE, RESOLUTION, Experiment
 from unweave.spectra.series import Series
 
+_GROUNDS = {
+    "chain": "The samples follow a chain of first-order steps, and the spectra given are those of that chain.",
+    "peaks": "The samples follow Gaussian peaks, with or without tails, and the spectra given are those of the peaks.",
+    "series": "The samples form a series, so a compound counts as absent only over a lasting stretch of it.",
+    "solvent": "One source is strong and nearly constant, as a solvent is, so the other spectra were freed of it.",
+    "pure samples": "Too few mixtures lack a compound, so the answer rests on the samples that are pure.",
+    "zeros of spectra": "Too few mixtures lack a compound, so the answer rests on the stretches where a spectrum is 0.",
+    "scene": "The spectra vary from sample to sample, as in an image, so each is the mean of its purest samples.",
+    "impurity": "One spectrum holds all the lines of another, as an impure stock would. The bands allow for that.",
+}
+
 
 def check(values: np.ndarray, known: np.ndarray, experiment: Experiment) -> None:
     n_sources = experiment.n_sources
@@ -48,32 +59,20 @@ def check_separable(amounts: np.ndarray, mixtures: Mixtures) -> None:
 
 
 def advise(fit: Fit, cone: Resolution, series: Series | None, notes: Notes, *, calibrated: bool) -> None:
-    if cone.purest is not None:
-        notes.say("The spectra vary from sample to sample, as in an image, so each is the mean of its purest samples.")
-    if cone.solvent:
-        notes.say("One source is strong and nearly constant, as a solvent is, so the other spectra were freed of it.")
-    if cone.by_pure_samples:
-        notes.say("Too few mixtures lack a compound to fix the answer, so it rests on the samples that are pure.")
-    if cone.spectral_zeros is not None:
-        notes.say(
-            "Too few mixtures lack a compound to fix the answer, so it rests on the stretches where a spectrum is 0."
-        )
-    if cone.law == "chain":
-        notes.say("The samples follow a chain of first-order steps, and the spectra given are those of that chain.")
-    elif cone.law == "peaks":
-        notes.say("The samples form a series of peaks of one shape, and the spectra given are those of these peaks.")
-    elif series:
-        notes.say("The samples form a series, so a compound counts as absent only over a lasting stretch of it.")
+    for ground in cone.grounds:
+        notes.say(_GROUNDS[ground])
     if not np.any(fit.ambiguous):
         return
     if calibrated:
         notes.say(
             "The calibrated amounts rest on the standards alone, and hold even where the spectra are not determined."
         )
-    elif cone.law == "chain":
+    elif "chain" in cone.grounds:
         scheme = "->".join(chr(ord("A") + j) for j in range(len(cone.sd)))
         notes.warn(f"Other schemes fit this series as well. If the reaction is {scheme}, set reaction='{scheme}'.")
-    elif cone.purest is not None or (cone.resting.all() and not series):
+    elif "impurity" in cone.grounds:
+        notes.warn("The stocks may be impure. If they are not, give their spectra as known=.")
+    elif "scene" in cone.grounds or (cone.resting.all() and not series):
         notes.warn(
             "The spectra vary too much, or are too alike for the noise. Give known= spectra, or average more scans."
         )

@@ -8,8 +8,8 @@ from unweave.sources.fit import Fit
 from unweave.spectra.model import CLEAR, DISTINCT, NARROW, NOTICEABLE, Z95
 from unweave.spectra.walk import walks
 
-_SWEEPS = 3
-_FEWEST_WALKS, _MOST_WALKS, _WORK = 4, 60, 600_000
+_SWEEPS = 6
+_FEWEST_WALKS, _MOST_WALKS, _WORK = 3, 48, 300_000
 _ROWS_AT_ONCE = 4_000
 
 

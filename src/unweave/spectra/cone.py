@@ -11,8 +11,8 @@ import numpy as np
 
 from unweave.spectra.facets import Cloud, Cones, begin, descend
 from unweave.spectra.kinetics import first_order_vertices
-from unweave.spectra.model import CLEAR, DISTINCT, NOTICEABLE, PURE, STILL, TRACES, WIDEST
-from unweave.spectra.outer import between, outer_cone
+from unweave.spectra.model import CLEAR, NOTICEABLE, PURE, STILL, TRACES, WIDEST
+from unweave.spectra.outer import between, outer_cone, purified, room, without_negative_spectra
 from unweave.spectra.peaks import binned, dips, peak_vertices, with_single_peak
 from unweave.spectra.search import best_cone
 from unweave.spectra.series import Series
@@ -23,6 +23,8 @@ from unweave.spectra.zeros import evident_zeros, zeros_of_pure_samples
 
 _MANY_SAMPLES = 200
 
+Ground = Literal["chain", "peaks", "series", "solvent", "pure samples", "zeros of spectra", "scene", "impurity"]
+
 
 @dataclass(frozen=True)
 class Resolution:
@@ -30,12 +32,11 @@ class Resolution:
     sd: np.ndarray  # of each source's amounts where they are 0
     zeros: np.ndarray  # samples of the cloud × sources
     free: np.ndarray  # at [l, j], whether spectrum l may take in some of spectrum j
+    grounds: tuple[Ground, ...] = ()  # what it rests on beside the zeros of the amounts
+    rivals: tuple[np.ndarray, ...] = ()  # other cones that some evidence points to, which the bands must hold
     tails: np.ndarray | None = None  # if the zeros are windows: how far each amount there may be off
     spectral_zeros: np.ndarray | None = None  # points × sources
     purest: np.ndarray | None = None  # sources × samples of the cloud: weights, if the spectra are to be their means
-    by_pure_samples: bool = False
-    solvent: bool = False
-    law: Literal["chain", "peaks"] | None = None  # what the vertices follow, if a series fits it
 
     @property
     def resting(self) -> np.ndarray:
@@ -46,29 +47,48 @@ class Resolution:
 def resolve(space: Space, series: Series | None, given: np.ndarray, rng: np.random.Generator) -> Resolution:
     """`given` are facets that known amounts fix, as columns. They follow the known spectra."""
     cloud, n_known = space.cloud, len(space.known)
-    if series and not n_known and not given.size and (vertices := first_order_vertices(space, series, rng)) is not None:
-        cone = _fixed(cloud, np.linalg.inv(vertices))  # an exponential never reaches 0, so there are no windows
-        nowhere = np.zeros(cloud.coordinates.shape, bool)
-        return Resolution(cone.unmixing[0], cone.sd[0, 0], nowhere, cloud.free, law="chain")
-    cloud, cone = _through_facets(cloud, best_cone(cloud, space.known, rng), given, n_known)
-    found = _with_zeros(space, cloud, cone, series)
-    if not given.size and not series and (purest := _purest_of_varying(space, cone)) is not None:
-        vertices = np.r_[space.known, (purest @ cloud.coordinates)[n_known:]]
-        cone = _fixed(cloud, np.linalg.inv(vertices))
-        return Resolution(cone.unmixing[0], cone.sd[0, 0], found.zeros & False, cloud.free, purest=purest)
-    if found.law or not (loose := cloud.free & ~found.resting).any():
+    if series and not n_known and not given.size and (found := _by_law(space, series, rng)):
         return found
-    if not n_known and given.shape[1] < len(given) and (start := solvent_cone(space, rng)) is not None:
-        last = space.cloud.free & (np.arange(len(start)) == len(start) - 1)
-        solutes = replace(cloud, free=space.cloud.free & ~last)
-        cone = descend(solutes, begin(solutes, outer_cone(space, start, last, rng).unmixing[None]), walled=True)
-        solutes, cone = _through_facets(solutes, cone, given, n_known)
-        found = replace(_with_zeros(space, solutes, cone, series), free=cloud.free, solvent=True)
-        loose = solutes.free & ~found.resting
-    unmixing, spectral_zeros = between(
-        space, found.unmixing, found.sd, outer_cone(space, found.unmixing, loose, rng), loose
-    )
-    return replace(found, unmixing=unmixing, spectral_zeros=spectral_zeros)
+    cloud, cone = _through_facets(cloud, best_cone(cloud, space.known, rng), given, n_known)
+    if not given.size and not series and (purest := _purest_of_varying(space, cone)) is not None:
+        return replace(_at(cloud, np.r_[space.known, (purest @ cloud.coordinates)[n_known:]], "scene"), purest=purest)
+    found = _with_zeros(space, cloud, cone, series)
+    if (loose := cloud.free & ~found.resting).any():
+        if not n_known and given.shape[1] < len(given) and (start := solvent_cone(space, rng)) is not None:
+            last = space.cloud.free & (np.arange(len(start)) == len(start) - 1)
+            solutes = replace(cloud, free=space.cloud.free & ~last)
+            cone = descend(solutes, begin(solutes, outer_cone(space, start, last, rng).unmixing[None]), walled=True)
+            solutes, cone = _through_facets(solutes, cone, given, n_known)
+            found = _with_zeros(space, solutes, cone, series)
+            found = replace(found, free=cloud.free, grounds=(*found.grounds, "solvent"))
+            loose = solutes.free & ~found.resting
+        outer = outer_cone(space, found.unmixing, loose, rng)
+        found = replace(found, unmixing=between(space, found.unmixing, found.sd, outer, loose))
+        if outer.zeros.any():
+            found = replace(found, spectral_zeros=outer.zeros, grounds=(*found.grounds, "zeros of spectra"))
+    elif not series and (rival := purified(space, found.unmixing, cloud.free)) is not None:
+        found = replace(found, rivals=(rival,), grounds=(*found.grounds, "impurity"))
+    if (raised := without_negative_spectra(cloud, found.unmixing)) is not None:
+        found = replace(found, unmixing=raised, rivals=(*found.rivals, found.unmixing))
+    return found
+
+
+def _at(cloud: Cloud, vertices: np.ndarray, ground: Ground) -> Resolution:
+    cone = _fixed(cloud, np.linalg.inv(vertices))
+    return Resolution(cone.unmixing[0], cone.sd[0, 0], np.zeros(cloud.coordinates.shape, bool), cloud.free, (ground,))
+
+
+def _by_law(space: Space, series: Series, rng: np.random.Generator) -> Resolution | None:
+    """The cone of a law that the series follows. An exponential never reaches 0, so a chain has no windows."""
+    if (vertices := first_order_vertices(space, series, rng)) is not None:
+        return _at(space.cloud, vertices, "chain")
+    if (peaks := peak_vertices(space, series, rng)) is None:
+        return None
+    found = _at(space.cloud, peaks[0], "peaks")
+    amounts = space.coordinates @ found.unmixing
+    windows = find_windows(series, amounts, found.sd) | find_windows(series, amounts, CLEAR * found.sd)
+    hidden = 0 * amounts if peaks[1] else tails(series, amounts, windows)
+    return replace(found, zeros=windows[space.rows], tails=hidden[space.rows])
 
 
 def _with_zeros(space: Space, cloud: Cloud, cone: Cones, series: Series | None) -> Resolution:
@@ -76,7 +96,9 @@ def _with_zeros(space: Space, cloud: Cloud, cone: Cones, series: Series | None) 
         return _in_series(space, cloud, cone, series)
     zeros = evident_zeros(cloud, cone)
     more = zeros & False if zeros.any(axis=0).all() else zeros_of_pure_samples(cloud, cone)
-    return Resolution(cone.unmixing[0], cone.sd[0, 0], zeros | more, cloud.free, by_pure_samples=bool(more.any()))
+    return Resolution(
+        cone.unmixing[0], cone.sd[0, 0], zeros | more, cloud.free, ("pure samples",) if more.any() else ()
+    )
 
 
 def _in_series(space: Space, cloud: Cloud, cone: Cones, series: Series) -> Resolution:
@@ -85,31 +107,20 @@ def _in_series(space: Space, cloud: Cloud, cone: Cones, series: Series) -> Resol
     windows, profiles = find_windows(series, space.coordinates @ unmixing, sd), binned(series, space.coordinates)
     deep = (dips([run @ unmixing for run in profiles]) > 2 * CLEAR * sd) & cloud.free.any(axis=0)
     for j in np.flatnonzero(deep).tolist():
-        most = np.where(cloud.free[:, j], _room(np.linalg.solve(unmixing, cloud.basis))[:, j], 0)
+        most = np.where(cloud.free[:, j], room(np.linalg.solve(unmixing, cloud.basis))[:, j], 0)
         rows = np.flatnonzero(windows[:, j])
         absent = space.coordinates[rows[:: len(rows) // _MANY_SAMPLES + 1]] @ unmixing
         if (blend := with_single_peak([run @ unmixing for run in profiles], j, sd[j], absent, most)) is not None:
             unmixing[:, j] = unmixing @ np.where(cloud.free[:, j], blend, np.arange(k) == j)
     if (unmixing != cone.unmixing[0]).any():
         cone = _fixed(cloud, unmixing)
-        unmixing, sd = cone.unmixing[0].copy(), cone.sd[0, 0]
+        unmixing, sd = cone.unmixing[0], cone.sd[0, 0]
         windows = find_windows(series, space.coordinates @ unmixing, sd)
     amounts = space.coordinates @ unmixing
-    if (cloud.free.sum() == k * k - k) and (vertices := peak_vertices(space, series, amounts)) is not None:
-        cone = _fixed(cloud, np.linalg.inv(vertices))
-        unmixing, sd = cone.unmixing[0], cone.sd[0, 0]
-        amounts = space.coordinates @ unmixing
-        windows = find_windows(series, amounts, sd) | find_windows(series, amounts, CLEAR * sd)  # the tails are known
-        return Resolution(unmixing, sd, windows[space.rows], cloud.free, tails=0 * amounts[space.rows], law="peaks")
     hidden = tails(series, amounts, windows)
-    unmixing = unmixing @ through_windows(amounts, sd, windows, hidden / 2, cloud.free)
-    return Resolution(unmixing, sd, windows[space.rows], cloud.free, tails=hidden[space.rows] * (1 - DISTINCT))
-
-
-def _room(spectra: np.ndarray) -> np.ndarray:
-    """At [l, j], how much of spectrum j can be taken from spectrum l before that turns negative."""
-    floor = spectra.clip(0) + NOTICEABLE * spectra.max(axis=1, keepdims=True, initial=0)
-    return np.array([(floor[:, row > 0] / row[row > 0]).min(axis=1, initial=1 / NOTICEABLE) for row in spectra]).T
+    turn = through_windows(amounts, sd, windows, hidden / 2, cloud.free)
+    slack = hidden / 2 + np.abs(amounts @ turn - amounts)
+    return Resolution(unmixing @ turn, sd, windows[space.rows], cloud.free, ("series",), tails=slack[space.rows])
 
 
 def _through_facets(cloud: Cloud, cone: Cones, given: np.ndarray, n_known: int) -> tuple[Cloud, Cones]:

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from unweave.spectra.mixtures import Mixtures
-from unweave.spectra.model import CLEAR, FEW, GAP, NOTICEABLE, RESOLUTION
+from unweave.spectra.model import CLEAR, DISTINCT, FEW, GAP, NOTICEABLE, RESOLUTION
 
-_STEP = 1e-4  # for derivatives
+_STEP = 1e-5  # for derivatives
 _MOST_STEPS = 40
 _STRETCHES = 8
+_WALL_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Law:
     mixtures: Mixtures
     profiles: Callable[[np.ndarray], np.ndarray]  # from sets × parameters to sets × samples × sources
     n_sources: int
+    walled: bool = False  # whether negative spectra count as misfit, which keeps two profiles from merging
 
     def amounts(self, sets: np.ndarray) -> np.ndarray:
         """In the units of the mixtures' noise."""
@@ -30,16 +32,25 @@ class Law:
         span = np.linalg.qr(self.amounts(sets))[0]
         return self._scores - span @ (span.mT @ self._scores)
 
+    def misfits(self, sets: np.ndarray) -> np.ndarray:
+        """Sets × all that the fit squares and sums: the residuals and, if `walled`, the spectra where below 0."""
+        if not self.walled:
+            return self.residuals(sets).reshape(len(sets), -1)
+        span, root = np.linalg.qr(self.amounts(sets))
+        along, right = span.mT @ self._scores, self.mixtures.components.right[: self._scores.shape[1]]
+        root = root / np.linalg.norm(root, axis=1, keepdims=True) + RESOLUTION * np.eye(self.n_sources)
+        step = right.shape[1] // _WALL_POINTS + 1
+        below = np.minimum(np.linalg.solve(root, along) @ right[:, ::step], 0) * DISTINCT * np.sqrt(step)
+        return np.concatenate([part.reshape(len(sets), -1) for part in (self._scores - span @ along, below)], axis=1)
+
     def costs(self, sets: np.ndarray) -> np.ndarray:
-        return (self.residuals(sets) ** 2).sum(axis=(1, 2))
+        return (self.misfits(sets) ** 2).sum(axis=1)
 
     def fit(self, start: np.ndarray) -> np.ndarray:
-        from scipy.optimize import least_squares
+        from scipy.optimize import leastsq
 
-        def flat(parameters: np.ndarray) -> np.ndarray:
-            return self.residuals(parameters[None]).ravel()
-
-        return least_squares(flat, start, self._jacobian, method="lm", ftol=1e-5, max_nfev=_MOST_STEPS).x
+        options = {"ftol": 1e-4, "maxfev": _MOST_STEPS, "full_output": True}
+        return leastsq(lambda one: self.misfits(one[None])[0], start, Dfun=self._jacobian, **options)[0]
 
     def misfit(self, parameters: np.ndarray, overlooked: float = NOTICEABLE) -> float:
         """The strongest component of the residuals, over twice that of the noise or a share of the variation."""
@@ -86,9 +97,8 @@ class Law:
         return by_time * np.outer(ratio, ratio) + directions * unseen @ directions.T / RESOLUTION
 
     def _jacobian(self, parameters: np.ndarray) -> np.ndarray:
-        n = len(parameters)
-        moved = self.residuals(parameters + _STEP * np.r_[np.eye(n), -np.eye(n)])
-        return (moved[:n] - moved[n:]).reshape(n, -1).T / (2 * _STEP)
+        moved = self.misfits(parameters + _STEP * np.eye(len(parameters) + 1, len(parameters)))
+        return (moved[:-1] - moved[-1]).T / _STEP
 
     @cached_property
     def _rows(self) -> np.ndarray:

@@ -39,8 +39,10 @@ WIDEST = 0.1  # of the mean amount: zeros that scatter more cannot be told from 
 EVIDENT = 3.0  # the log likelihood ratio at which zeros become a constraint
 DISTINCT = 0.25  # of the mean amount: samples that are closer than this count as one
 RICH = 4.0  # independent features for each spectrum, from which its zeros are evidence
+WINGS = 0.04  # of a spectrum's root mean square: what the wings of its lines leave between them
 TRACES = 0.03  # the share of amounts that may be far smaller than the others
 PURE = 0.8  # the share of one source that makes a sample nearly pure
+DOMINANT, DWARFING = 3.75, 10.0  # times the variation between samples: a mean that may be a solvent, and likely is
 
 # Series
 SMOOTH = 0.1  # the roughness of a series, where that of shuffled samples is 1

@@ -1,6 +1,7 @@
 """Elution: profiles with a single peak, and peaks of one shape."""
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from unweave.spectra.laws import Law
 from unweave.spectra.model import CLEAR, STILL
@@ -8,39 +9,53 @@ from unweave.spectra.series import BINS, Series
 from unweave.spectra.space import Space
 
 _MOST_PEAKS = 8
+_STARTS = 40
 
 
-def peak_vertices(space: Space, series: Series, amounts: np.ndarray) -> np.ndarray | None:
-    """The spectra, in the space's coordinates, if one run is a sum of peaks that share their tailing.
+def peak_vertices(space: Space, series: Series, rng: np.random.Generator) -> tuple[np.ndarray, bool] | None:
+    """The spectra, in the space's coordinates, if one run is a sum of Gaussian peaks with exponential tails.
 
-    A peak is exp(−x² / (2 + τ x)), with x in units of its width (Lan and Jorgenson 2001). A source that is there at
-    both ends of the run is taken for the eluent, whose amount is constant.
+    Also returns whether one tail fits all peaks. What is there at both ends of the run is the eluent, and is constant.
     """
-    run, k = series.runs[0], amounts.shape[1]
-    profiles, times = (amounts * series.noise)[run].clip(0), series.times[run]
-    eluent = np.minimum(profiles[0], profiles[-1]) > STILL * profiles.max(axis=0)
-    ends = np.maximum(profiles[0], profiles[-1]) > profiles.max(axis=0) / 2
-    if len(series.runs) > 1 or not 1 < k <= _MOST_PEAKS or eluent.sum() > 1 or (ends & ~eluent).any():
+    run, k = series.runs[0], len(space.basis)
+    path = (space.coordinates * series.noise)[run]
+    start, end, change = np.linalg.norm([path[0], path[-1], path[-1] - path[0]], axis=1)
+    eluent = min(start, end) > 2 * change + CLEAR * space.cloud.most_noise
+    path, n_peaks = path - eluent * path[0], k - int(eluent)
+    sizes = np.linalg.norm(path, axis=1)
+    if len(series.runs) > 1 or not 1 < k <= _MOST_PEAKS or max(sizes[0], sizes[-1]) > sizes.max() / 2:
         return None
-    profiles = profiles[:, ~eluent]
-    weights = profiles**2 / (profiles**2).sum(axis=0)
-    centres = times @ weights
-    widths = np.sqrt(2 * ((times[:, None] - centres) ** 2 * weights).sum(axis=0)) + np.ptp(times) / len(run) / 2
+    # Each peak adds 1 to the sum of the leverages, however small it is.
+    leverage = np.cumsum((np.linalg.svd(path, full_matrices=False)[0][:, :n_peaks] ** 2).sum(axis=1)) / n_peaks
+    early, late = np.interp([STILL, 1 - STILL], leverage, series.times[run])
+    if early == late:
+        return None
+    times = (series.times - early) / (late - early)
 
     def peaks(sets: np.ndarray) -> np.ndarray:
-        shifts, stretches = np.split(sets[:, None, :-1], 2, axis=2)
-        x = ((series.times[:, None] - centres) / widths - shifts) * np.exp(-stretches.clip(-9, 9))
-        found = np.exp(-np.minimum(x * x / np.maximum(2 + sets[:, -1, None, None] * x, 1e-9), 200))
-        return np.concatenate([found, np.ones((*x.shape[:2], eluent.sum()))], axis=2)
+        centres, widths, tails = np.split(sets[:, None], [n_peaks, 2 * n_peaks], axis=2)
+        found = _tailing((times[:, None] - centres) * np.exp(-widths.clip(-9, 9)), np.exp((tails - widths).clip(-4, 4)))
+        return np.concatenate([found, np.ones((*found.shape[:2], k - n_peaks))], axis=2)
 
-    if not np.ptp(times):
-        return None
-    law = Law(space.mixtures, peaks, k)
-    best = law.fit(np.zeros(2 * len(centres) + 1))
+    law = Law(space.mixtures, peaks, k, walled=not (space.mixtures.signed or len(space.mixtures.background)))
+    shares = (np.arange(n_peaks) + rng.random((_STARTS, n_peaks))) / n_peaks * rng.uniform(0.5, 1, (_STARTS, 1))
+    widths = rng.uniform(-2, 0, (_STARTS, 1)) + rng.normal(0, 0.5, shares.shape)
+    starts = np.c_[np.interp(shares, leverage, times[run]), widths, rng.uniform(-2.5, 0, _STARTS)]
+    first, second = starts[np.argsort(law.costs(starts))[:2]]
+    if law.misfit(best := law.fit(first), 0) > 1:
+        best = min(best, law.fit(second), key=lambda one: law.costs(one[None])[0])
+    if not (shared := law.misfit(best, 0) <= 1):
+        best = law.fit(np.r_[best, np.full(n_peaks - 1, best[-1])])
     if law.misfit(best, 0) > 1 or law.negativity(best) > 1:
         return None
     vertices = np.linalg.lstsq(law.amounts(best[None])[0], space.coordinates)[0]
-    return vertices if np.linalg.matrix_rank(vertices) == k else None
+    return (vertices, shared) if np.linalg.matrix_rank(vertices) == k else None
+
+
+def _tailing(x: np.ndarray, tail: np.ndarray) -> np.ndarray:
+    """The exponentially modified Gaussian, with both arguments in units of its width, moved so that it peaks near 0."""
+    x = x + np.log1p(tail)
+    return np.exp(np.maximum(log_ndtr(x - 1 / tail) + (0.5 / tail - x) / tail, -200)) / tail
 
 
 def binned(series: Series, amounts: np.ndarray) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from unweave.spectra.baselines import CURVED, under_peaks
 from unweave.spectra.calibration import Calibration
 from unweave.spectra.cone import Resolution
 from unweave.spectra.mixtures import Mixtures
-from unweave.spectra.model import CLEAR, DISTINCT, NOTICEABLE, OUTLYING, WIDEST, Z95
+from unweave.spectra.model import CLEAR, DISTINCT, NOTICEABLE, OUTLYING, WIDEST, WINGS, Z95
 from unweave.spectra.noise import error_covariance
 from unweave.spectra.refinement import refine
 from unweave.spectra.signals import mean_spectra, pure_spectra, without_dips
@@ -100,8 +100,10 @@ def turns_of(space: Space, cone: Resolution, rng: np.random.Generator) -> np.nda
     spectra = np.linalg.solve(cone.unmixing, cloud.basis).T
     sd = np.linalg.norm(np.linalg.pinv(space.coordinates @ cone.unmixing), axis=1) * cloud.basis_noise
     size = np.sqrt((spectra**2).sum(axis=0) / max(len(spectra), 1))
-    limits = non_negative(spectra, sd, cone.spectral_zeros, 2 * NOTICEABLE * size)
-    return feasible_turns(amounts, limits.joined(_constant_total(space, cone)), cone.free, len(space.coordinates), rng)
+    limits = non_negative(spectra, sd, cone.spectral_zeros, WINGS * size)
+    turns = feasible_turns(amounts, limits.joined(_constant_total(space, cone)), cone.free, len(space.coordinates), rng)
+    rivals = np.linalg.solve(cone.unmixing, np.reshape(cone.rivals, (-1, *turns.shape[1:])))
+    return np.r_[turns, rivals / np.einsum("rjj->rj", rivals)[:, None]]
 
 
 def _constant_total(space: Space, cone: Resolution) -> Limits:

@@ -7,7 +7,7 @@ fractions of a whole is that the differences between samples are themselves blen
 import numpy as np
 from scipy.linalg import null_space
 
-from unweave.spectra.model import DISTINCT, STILL
+from unweave.spectra.model import DISTINCT, DOMINANT, DWARFING, STILL
 from unweave.spectra.search import best_cone, gather
 from unweave.spectra.space import Space
 
@@ -17,17 +17,14 @@ def solvent_cone(space: Space, rng: np.random.Generator) -> np.ndarray | None:
     cloud, k = space.cloud, len(space.basis)
     samples = space.coordinates * space.mixtures.scales.rows[space.mixtures.kept, None]
     facet, mean = np.linalg.lstsq(samples, np.ones(len(samples)))[0], samples.mean(axis=0)
-    dominance = STILL * space.mixtures.components.shares[0]
-    if (
-        k < 2
-        or dominance < 1 - DISTINCT
-        or not cloud.basis.size
-        or len(samples) < 2 * k
-        or np.std(samples @ facet) > STILL / 2
-    ):
+    # Where the mean dwarfs all variation, a slight change in the solvent's amount is large beside the solutes. Where it
+    # does not, a single difference that stays above 0 may be chance.
+    dominance = space.mixtures.components.shares[0]
+    slack, fewest = (STILL, 2) if dominance > DWARFING else (STILL / 2, 3)
+    if k < fewest or dominance < DOMINANT or not cloud.basis.size or len(samples) < 2 * k:
         return None
-    # Where the mean dwarfs all variation, a slight change in the solvent's amount is large beside the solutes.
-    slack = STILL * (1 if dominance > 2 else 0.5)
+    if np.std(samples @ facet) > STILL / 2:
+        return None
     plane = null_space(facet[None])
     scores = (space.coordinates - np.outer(space.coordinates @ facet, mean / (mean @ facet))) @ plane
     unwhiten = plane @ np.linalg.qr(scores)[1].T
@@ -36,7 +33,9 @@ def solvent_cone(space: Space, rng: np.random.Generator) -> np.ndarray | None:
     axes *= np.copysign(1, points.sum(axis=0) @ axes[:, 0])
     if _negative_share(points @ axes[:, :1]) > slack:
         return None
-    dual = gather(points @ axes, np.zeros((k - 1, 0)), (cloud.basis_noise, cloud.most_noise), ~np.eye(k - 1, dtype=bool), rng)[0]
+    dual = gather(
+        points @ axes, np.zeros((k - 1, 0)), (cloud.basis_noise, cloud.most_noise), ~np.eye(k - 1, dtype=bool), rng
+    )[0]
     solutes = (
         unwhiten @ axes @ (best_cone(dual, np.zeros((0, k - 1)), rng).unmixing[0] if k > 2 else np.ones((1, 1)))
     ).T

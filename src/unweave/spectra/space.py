@@ -25,11 +25,15 @@ class Space:
         """The coordinates of the known spectra."""
         return self.mixtures.known @ self.basis.T
 
-    def points(self, free: np.ndarray, rng: np.random.Generator) -> tuple[Cloud, np.ndarray, np.ndarray]:
-        """The cloud with points and samples in each other's place, its points, and the scale of its axes."""
-        scale = np.linalg.norm(self.cloud.coordinates * np.sqrt(self.cloud.counts)[:, None], axis=0)
-        samples = (self.cloud.coordinates / scale).T
-        return *gather(self.cloud.basis.T * scale, samples, (self.cloud.basis_noise, self.cloud.most_noise), free.T, rng), scale
+    @property
+    def scale(self) -> np.ndarray:
+        """The length of each coordinate over the samples."""
+        return np.sqrt(self.cloud.counts @ self.cloud.coordinates**2)
+
+    def points(self, free: np.ndarray, rng: np.random.Generator) -> tuple[Cloud, np.ndarray]:
+        """The cloud with points and samples in each other's place, and its points."""
+        cloud, noise = self.cloud, (self.cloud.basis_noise, self.cloud.most_noise)
+        return gather(cloud.basis.T * self.scale, (cloud.coordinates / self.scale).T, noise, free.T, rng)
 
 
 def span(mixtures: Mixtures, k: int, rng: np.random.Generator) -> Space:
