@@ -12,6 +12,8 @@ shares = st.lists(st.floats(0, 1), min_size=1, max_size=30)
 def test_qvalues_are_those_of_scipy_and_skip_nan(pvalues):
     qvalues = qvalues_from_pvalues(np.array([[np.nan, *pvalues]]))
     np.testing.assert_allclose(qvalues, [[np.nan, *false_discovery_control(pvalues)]], atol=1e-12)
+    single = qvalues_from_pvalues(np.array([[np.nan, *pvalues]], np.float32))
+    np.testing.assert_allclose(single, qvalues, atol=1e-6)
 
 
 @given(shares)

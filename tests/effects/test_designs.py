@@ -1,17 +1,22 @@
 """Donors, covariates and other columns of the annotations."""
 
+from dataclasses import replace
+
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import unweave
 from benchmarks.designs import DESIGNS, NUISANCE, cells, screen
 from benchmarks.scoreboard.steadiness import copies
+from unweave.effects import estimate
 from unweave.effects.groups import compare_groups
-from unweave.effects.sums import samples
+from unweave.effects.sums import samples, survey
 from unweave.messages import Notes
+from unweave.screen import blocks
+from unweave.screen.blocks import InMemory
 
 SMALL = {"n_genes": 120, "n_targets": 10, "per_target": 90, "n_controls": 540, "affected": 0.08}
 
@@ -153,6 +158,39 @@ def test_order_names_and_rounding_do_not_matter(design):
             other = unweave.estimate_effects(copy.data).qvalue
             other = other.set_axis(copy.original(other.index)).set_axis(copy.original(other.columns), axis=1)
             assert other.reindex_like(found.qvalue).to_numpy() == pytest.approx(found.qvalue.to_numpy(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("scale", "by_gene"), [("counts", False), ("counts", True), ("z-scores", False)])
+def test_the_order_of_a_large_screens_rows_does_not_matter(scale, by_gene, monkeypatch, tmp_path):
+    """The wells and the measurement change so little that a part of the cells may or may not show them."""
+    data, _ = cells(**SMALL | {"n_targets": 24}, n_donors=3, well_sd=0.04, scale=scale)
+    random = np.random.default_rng(0)
+    data.obs["weak"] = data.X[:, 60] + 6 * data.X[:, 60].std() * random.normal(size=len(data))
+    monkeypatch.setattr(samples, "_SMALL", 0)
+    monkeypatch.setattr(survey, "_MOST_DRAWN", 800)
+    monkeypatch.setattr(blocks.cut_lines, "__defaults__", (20_000,))
+    found = []
+    for order in (np.arange(len(data)), np.argsort(data.obs["donor"].to_numpy()), random.permutation(len(data))):
+        copy = data[order].copy()
+        copy.X = (sparse.csc_matrix if by_gene else sparse.csr_matrix)(copy.X)
+        copy.write_h5ad(tmp_path / "screen.h5ad")
+        found.append(unweave.estimate_effects(tmp_path / "screen.h5ad"))
+    for other in found[1:]:
+        assert other.design.equals(found[0].design)
+        assert other.qvalue.to_numpy() == pytest.approx(found[0].qvalue.to_numpy(), abs=2e-3)
+
+
+def test_a_wrong_guess_of_the_design_changes_nothing(monkeypatch):
+    data, _ = cells(**SMALL, n_donors=3, well_sd=0.15)
+    monkeypatch.setattr(samples, "_SMALL", 0)
+    right = unweave.estimate_effects(data)
+    glimpse = survey.glimpse
+    monkeypatch.setattr(estimate, "glimpse", lambda screen: glimpse(replace(screen, values=InMemory(data.X[::-1]))))
+    passes, summed = [], estimate._summed
+    monkeypatch.setattr(estimate, "_summed", lambda *given, **more: passes.append(1) or summed(*given, **more))
+    wrong = unweave.estimate_effects(data)
+    assert (len(passes), wrong.settings["replicate"]) == (2, ["donor"])
+    assert wrong.qvalue.to_numpy() == pytest.approx(right.qvalue.to_numpy(), abs=1e-4)
 
 
 def test_the_compiled_pass_gives_the_plain_one(monkeypatch):

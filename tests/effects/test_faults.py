@@ -125,7 +125,7 @@ def test_a_transposed_table(data, clean):
 
 def test_a_screen_beyond_the_limit_is_refused_before_it_is_summed(data, monkeypatch):
     monkeypatch.setattr("unweave.screen.design.MOST_ENTRIES", 100)
-    monkeypatch.delattr("unweave.effects.estimate.survey")
+    monkeypatch.delattr("unweave.effects.estimate.draw")
     with pytest.raises(unweave.InputError, match="limit on their product is 100"):
         unweave.estimate_effects(data)
 

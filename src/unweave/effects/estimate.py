@@ -1,58 +1,34 @@
-"""Total effects: choose the design, read the matrix once, fit, and test."""
+"""The steps of a run: survey the matrix, choose the design, sum, fit, and test."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unweave.effects.design.layout import Design, Layout, indicator, lay_out
+from unweave.effects.design.layout import indicator
+from unweave.effects.design.regressions import Regression, Regressions, needed_regressions
 from unweave.effects.design.roles import Roles
 from unweave.effects.direction import find_direction, turned
 from unweave.effects.fit.regression import Fit, fit_model
 from unweave.effects.fit.variances import Noise
 from unweave.effects.fit.within import fit_units
-from unweave.effects.inference.checks import calibration, control_pvalues, dealt_controls
+from unweave.effects.inference.checks import calibration, control_pvalues
 from unweave.effects.inference.comparisons import differences, interactions
 from unweave.effects.inference.discoveries import listed
 from unweave.effects.inference.outliers import find_outliers
 from unweave.effects.inference.readout import read_out
 from unweave.effects.model import AMPLE_DF, ENOUGH_GROUPS, Counts, Values
-from unweave.effects.sums.products import Sums, add_up
-from unweave.effects.sums.samples import Sizes
-from unweave.effects.sums.survey import survey
-from unweave.messages import InputError, Notes, counted, listing, natural
+from unweave.effects.sums.products import Pass, Sums
+from unweave.effects.sums.samples import Ruler, Sizes, is_small
+from unweave.effects.sums.survey import Survey, draw, glimpse
+from unweave.messages import InputError, Notes, counted, listing
 from unweave.result import Effects
-from unweave.screen.annotations import MISSING, Annotation, crossed
+from unweave.screen.annotations import Annotation
 from unweave.screen.blocks import InMemory
 from unweave.screen.design import check_size
 from unweave.screen.scale import Scale
 from unweave.screen.screen import Screen
-
-_MOST_CONDITIONS = 200
-
-
-@dataclass(frozen=True)
-class _Part:
-    """One of the regressions that share a pass over the matrix."""
-
-    screen: Screen
-    design: Design
-
-    def layout(self) -> Layout:
-        found = self.screen.perturbations
-        return lay_out(found.group, len(found.names), self.design, len(self.screen.genes), found.carried)
-
-    def of_samples(self, wanted: np.ndarray) -> "_Part":
-        found = replace(self.screen.perturbations, group=np.where(wanted, self.screen.group, -1))
-        return replace(self, screen=replace(self.screen, perturbations=found))
-
-    def regrouped(self, group: np.ndarray) -> "_Part":
-        """With other groups, numbered from 1, none of which is a control."""
-        found = replace(self.screen.perturbations, group=group, names=pd.RangeIndex(group.max() + 1))
-        against = self.screen.against if self.screen.against == "zero" else "rest"
-        return replace(self, screen=replace(self.screen, perturbations=found, against=against))
 
 
 def total_effects(screen: Screen, notes: Notes, *, direction: str | None = None, fdr: float = 0.05) -> Effects:
@@ -63,106 +39,77 @@ def total_effects(screen: Screen, notes: Notes, *, direction: str | None = None,
 
 def compare(screen: Screen, notes: Notes, fdr: float) -> Effects:
     """All but the direction."""
-    seen = survey(screen)
-    roles = Roles(screen, seen, notes)
-    main, constant, sizes = _Part(screen, roles.design), seen.constant, seen.sizes
-    floor = seen.minimum
+    survey, roles, needed, sums = _design_and_sums(screen, notes)
+    design, constant, minimum, missing = roles.design, survey.constant, survey.minimum, np.hstack(sums.missing)
+    depth = survey.sizes.depth if design.library is None else np.nan_to_num(design.library.values)
+    roles.finish()
+    del survey
+    _check_samples(screen, depth, missing, notes)
+    tables = {one: [sums.tables.pop(0) for _ in one.layout.products(screen.scale.counts)] for one in needed}
     relative = screen.scale.relative or (screen.scale.name == "z-scores" and len(screen.genes) >= AMPLE_DF)
-    del seen
-    levels = _levels(main, notes)
-    parts = {"main": main} | _helpers(main, bool(levels))
-    read = _read([*parts.values(), *levels.values()], sizes, roles.depth)
 
-    def fitted(part: _Part, noise: Noise | None = None) -> Fit:
-        layout, sums = next(read)
-        if part is main:
-            _check_samples(screen, sums, notes)
-        units = fit_units(layout, Counts() if screen.scale.counts else Values(), sums)
-        shifts = relative and roles.depth is None and part is not parts.get("dealt")
-        return fit_model(units, part.screen.against, constant, floor if shifts else None, noise)
+    def fitted(one: Regression, noise: Noise | None = None) -> Fit:
+        units = fit_units(one.layout, Counts() if screen.scale.counts else Values(), tables.pop(one), depth, missing)
+        shifts = relative and design.library is None and one is not needed.dealt
+        return fit_model(units, one.screen.against, constant, minimum if shifts else None, noise)
 
-    fits = {name: fitted(part) for name, part in parts.items()}
-    varying = fits["main"].noise.variances
+    fit = fitted(needed.main)
+    varying = fit.noise.variances
     settings, states = _settings(screen, roles.covariates, roles.replicates(varying), fdr), roles.states(varying)
 
-    def result(fit: Fit, part: _Part) -> Effects:
-        found = replace(read_out(fit, part.screen, part.design), settings=settings)
-        return found if fit.units.layout.carried is not None else replace(found, interactions=interactions(found, fdr))
+    def result(fit: Fit, one: Regression) -> Effects:
+        found = replace(read_out(fit, one.screen, design), settings=settings)
+        return found if one.layout.carried is not None else replace(found, interactions=interactions(found, fdr))
 
-    fit = fits["main"]
-    effects = result(fit, main)
+    effects, shared = result(fit, needed.main), fitted(needed.noise).noise if needed.noise else None
     _say_fit(fit, screen, notes)
-    shared = fits["noise"].noise if "noise" in fits else None
-    by = {level: result(fitted(part, shared), part) for level, part in levels.items()}
+    by = {level: result(fitted(one, shared), one) for level, one in needed.levels.items()}
+    dealt = fitted(needed.dealt) if needed.dealt else None
     return replace(
         effects,
-        calibration=calibration(control_pvalues(fit, len(screen.perturbations.names), fits.get("dealt")), notes),
+        calibration=calibration(control_pvalues(fit, len(screen.perturbations.names), dealt), notes),
         labels=screen.perturbations.table,
         design=roles.described(varying),
         by=by,
         differences=differences(effects, by) if by else None,
-        interactions=result(fits["pairs"], parts["pairs"]).interactions if "pairs" in fits else effects.interactions,
-        composition=_composition(main, states, fdr, notes) if states else None,
-        outliers=find_outliers(fit, screen, notes) if roles.design.bulk and fit.noise.replicated else None,
+        interactions=(result(fitted(needed.pairs), needed.pairs) if needed.pairs else effects).interactions,
+        composition=_composition(needed.main, states, fdr, notes) if states else None,
+        outliers=find_outliers(fit, screen, notes) if design.bulk and fit.noise.replicated else None,
     )
 
 
-def _read(parts: list[_Part], sizes: Sizes | None, depth: np.ndarray | None) -> Iterator[tuple[Layout, Sums]]:
-    """One pass for all parts. Each then gets its own sums."""
-    screen, layouts = parts[0].screen, [part.layout() for part in parts]
-    check_size(sum(len(layout.group) for layout in layouts), len(screen.genes), "guides, replicates or conditions")
-    products = [layout.products(screen.scale.counts) for layout in layouts]
-    sums = add_up(screen.values, screen.scale, sizes, depth, [product for some in products for product in some])
-    for layout, some in zip(layouts, products, strict=True):
-        yield layout, replace(sums, tables=[sums.tables.pop(0) for _ in some])
+def _design_and_sums(screen: Screen, notes: Notes) -> tuple[Survey, Roles, Regressions, Sums]:
+    """One pass draws the pilot, which decides the design, and another sums.
+
+    Many counts in rows are summed in the first pass, by a guess of the design. Only a wrong guess takes the second.
+    """
+    matrix, scale, drawn, guess = screen.values, screen.scale, draw(screen), None
+    in_rows = not matrix.by_gene and screen.perturbations.carried is None
+    if scale.counts and scale.relative and in_rows and not is_small(matrix.shape):
+        guess = Roles(screen, glimpse(screen), Notes()).design
+    needed = None if guess is None else needed_regressions(screen, guess, notes)
+    sums = _summed(screen, list(needed or ()), drawn=drawn)
+    survey = Survey(screen, drawn, sums)
+    roles = Roles(screen, survey, notes)
+    if needed is None or roles.design != guess:
+        del sums
+        needed = needed_regressions(screen, roles.design, notes)
+        sums = _summed(screen, list(needed), sizes=survey.sizes)
+    sums.drawn.clear()
+    return survey, roles, needed, sums
 
 
-def _levels(main: _Part, notes: Notes) -> dict[str, _Part]:
-    """The part within each level of `by` that has both perturbed samples and something to compare them with."""
-    screen = main.screen
-    if (name := screen.named.by) is None:
-        return {}
-    column, parts, unusable = screen.annotations[name], {}, []
-    levels = pd.Index([]) if column.levels is None else column.levels
-    if len(levels) > _MOST_CONDITIONS:
-        raise InputError(f"by='{name}' has {len(levels):,} levels, and the limit is {_MOST_CONDITIONS}.")
-    for code in sorted(np.unique(column.values[screen.group >= 0]), key=lambda code: natural(levels[code])):
-        present = np.unique(screen.group[(column.values == code) & (screen.group >= 0)])
-        controlled = screen.against != "controls" or screen.perturbations.carried is not None or 0 in present
-        if controlled and len(present) > (screen.against != "zero") and levels[code] != MISSING:
-            parts[str(levels[code])] = main.of_samples(column.values == code)
-        else:
-            unusable.append(levels[code])
-    if len(parts) < 2:
-        raise InputError(
-            f"by='{name}' needs two levels that each have controls and perturbed samples, and has {len(parts)}."
-        )
-    if unusable:
-        notes.warn(
-            f"Gave no effects within {listing(unusable)} of '{name}': "
-            "a level needs a name, controls and perturbed samples."
-        )
-    return parts
+def _summed(
+    screen: Screen, regressions: list[Regression], sizes: Sizes | None = None, drawn: np.ndarray | None = None
+) -> Sums:
+    check_size(sum(len(one.layout.group) for one in regressions), len(screen.genes), "guides, replicates or conditions")
+    products = [product for one in regressions for product in one.layout.products(screen.scale.counts)]
+    library = regressions[0].design.library if regressions else None
+    depth = None if library is None else np.nan_to_num(library.values)
+    return Pass(Ruler(screen.scale, screen.values.shape), products, sizes, depth, drawn).over(screen.values)
 
 
-def _helpers(main: _Part, has_levels: bool) -> dict[str, _Part]:
-    """The further regressions that the result needs."""
-    screen, design, found = main.screen, main.design, {}
-    if (exact := screen.perturbations.exact) is not None:
-        exact = replace(exact, group=np.where(screen.group >= 0, exact.group, -1))
-        found["pairs"] = _Part(replace(screen, perturbations=exact), design)
-    if has_levels and design.bulk:  # few samples in each level measure their noise better together
-        level, group = screen.annotations[str(screen.named.by)].values, screen.group.copy()
-        group[group >= 0] = crossed(level[group >= 0], group[group >= 0]) + 1
-        found["noise"] = main.regrouped(group)
-    controls = screen.group == 0
-    split = design.bulk or any(len(np.unique(term.values[controls])) > 1 for term in design.terms.values())
-    if not split and screen.perturbations.carried is None and controls.sum() >= 2 * 3:
-        found["dealt"] = _Part(screen, Design()).regrouped(dealt_controls(screen))
-    return found
-
-
-def _composition(main: _Part, states: list[Annotation], fdr: float, notes: Notes) -> pd.DataFrame:
+def _composition(main: Regression, states: list[Annotation], fdr: float, notes: Notes) -> pd.DataFrame:
     """The same model, with each level of a state as a gene that is 1 or 0."""
     columns = [
         sparse.csr_array(c.values[:, None]) if c.levels is None else indicator(c.values, len(c.levels)) for c in states
@@ -174,11 +121,11 @@ def _composition(main: _Part, states: list[Annotation], fdr: float, notes: Notes
         scale=Scale("linear"),
         genes=pd.RangeIndex(len(names)),
     )
-    others = [column for column in main.design.covariates if all(column is not state for state in states)]
-    part, ones = _Part(screen, replace(main.design, covariates=others)), np.ones(len(screen.group))
-    layout, sums = next(_read([part], Sizes(ones, ones, ones), None))
-    units = fit_units(layout, Values(), sums)
-    shifts = read_out(fit_model(units, screen.against, np.zeros(len(names), bool), None), screen, part.design)
+    others = [column for column in main.design.covariates if column.name not in {state.name for state in states}]
+    one, ones = Regression(screen, replace(main.design, covariates=others, library=None)), np.ones(len(screen.group))
+    sums = _summed(screen, [one], Sizes(ones, ones))
+    units = fit_units(one.layout, Values(), sums.tables, ones, np.hstack(sums.missing))
+    shifts = read_out(fit_model(units, screen.against, np.zeros(len(names), bool), None), screen, one.design)
     usual = np.broadcast_to(shifts.genes["baseline"].to_numpy(), shifts.effect.shape)
     table = listed(shifts.pvalue, share=usual + shifts.effect.to_numpy(), control_share=usual)
     named = pd.DataFrame(names, columns=["column", "level"]).iloc[table.pop("gene")].reset_index(drop=True)
@@ -205,8 +152,8 @@ def _settings(screen: Screen, covariates: list[Annotation], replicates: list[str
     }
 
 
-def _check_samples(screen: Screen, sums: Sums, notes: Notes) -> None:
-    usable = (screen.group >= 0) & (sums.depth > 0)
+def _check_samples(screen: Screen, depth: np.ndarray, missing: np.ndarray, notes: Notes) -> None:
+    usable = (screen.group >= 0) & (depth > 0)
     if empty := int(np.sum(screen.group >= 0) - usable.sum()):
         notes.say(f"Left out {counted(empty, 'sample')} with no counts, or with one value for all genes.")
     present = np.unique(screen.group[usable])
@@ -216,7 +163,7 @@ def _check_samples(screen: Screen, sums: Sums, notes: Notes) -> None:
         raise InputError(f"Every {which} sample is empty or constant. Check the matrix, or choose another layer=.")
     if len(present) < 2 and screen.against != "zero":
         raise InputError("Only one perturbation has usable samples, so there is nothing to compare it with.")
-    if gaps := int(usable[sums.missing[0]].sum()):
+    if gaps := int(usable[missing[0]].sum()):
         notes.say(f"Left out {counted(gaps, 'value')} that {'is' if gaps == 1 else 'are'} missing or infinite.")
 
 

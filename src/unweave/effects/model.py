@@ -9,6 +9,7 @@ Samples that agree in all but their covariates form a unit, of which only sums a
 `Pool`, and an effect is the contrast of two pools.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,7 @@ TELLING_COUNT = 10
 ENOUGH_GROUPS = 5
 
 TINY = 1e-30
+_LEAST, _ALL_BUT_1, _LN2 = 1e-10, -1 + 1e-7, math.log(2)
 _PRIOR_COUNT = 0.5  # keeps a fold change finite
 _LEAST_COUNT = 1 / 3  # a total of 0 is tested as this, which brings its p-value near the exact mid-p
 
@@ -137,20 +139,20 @@ class Counts(Values):
 
     def contrast(self, pool: Pool, base: Pool, jump: np.ndarray) -> Contrast:
         """The log2 fold change, and the signed root of the likelihood ratio of two negative binomial totals."""
-        e, e0 = np.maximum(pool.exposure, TINY, dtype=float), np.maximum(base.exposure, TINY, dtype=float)
-        a, a0 = np.maximum(pool.dispersion, 1e-10, dtype=float), np.maximum(base.dispersion, 1e-10, dtype=float)
+        tables = pool.exposure, base.exposure, pool.dispersion, base.dispersion
+        e, e0, a, a0 = (np.maximum(table, _LEAST, dtype=pool.level.dtype) for table in tables)
         # The prior count goes to the smaller pool, and to the other in proportion, so that it favours neither.
         prior = _PRIOR_COUNT / np.minimum(e, e0)
-        level, base_level = pool.level + prior, base.level + prior
+        y, y0 = pool.level * e, base.level.astype(e.dtype) * e0
+        level, base_level = pool.level + prior, y0 / e0 + prior
         effect = np.log2(level / base_level)
-        se = np.sqrt(1 / (level * e) + 1 / (base_level * e0) + a + a0) / np.log(2)
+        se = np.sqrt(1 / (level * e) + 1 / (base_level * e0) + a + a0) / _LN2
 
         # Real noise has a longer upper tail than the gamma's. At a ratio r, the gamma's deviance is about r^⅓ times
         # the log-normal's, so the higher pool's dispersion, as far as it exceeds the other's, is raised by that much.
-        longer = (a - a0) * np.expm1(np.abs(effect) * (np.log(2) / 3)) * (effect * (a - a0) > 0)
+        longer = (a - a0) * np.expm1(np.abs(effect) * (_LN2 / 3)) * (effect * (a - a0) > 0)
         a, a0 = a + np.maximum(longer, 0), a0 - np.minimum(longer, 0)
-        y, y0 = pool.level * e, base.level * e0
-        common = (y + y0) / (e + e0) + TINY
+        common = (y + y0) / (e + e0) + _LEAST
         y = np.maximum(y, np.minimum(_LEAST_COUNT, common * e))
         y0 = np.maximum(y0, np.minimum(_LEAST_COUNT, common * e0))
         # The level that fits both best solves a quadratic.
@@ -162,8 +164,10 @@ class Counts(Values):
 
 
 def _deviance(total: np.ndarray, mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-    change = np.log((1 + dispersion * total) / (1 + dispersion * mean))
-    return 2 * (total * np.log(total / mean) - (total + 1 / dispersion) * change)
+    """In a form that loses no digits where the total is large."""
+    gap = total - mean
+    change = np.log1p(np.maximum(dispersion * gap / (1 + dispersion * mean), _ALL_BUT_1))
+    return 2 * (total * np.log1p(np.maximum(gap / mean, _ALL_BUT_1)) - (total + 1 / dispersion) * change)
 
 
 def pvalues(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:

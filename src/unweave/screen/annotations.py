@@ -72,8 +72,19 @@ def crossed(*codes: np.ndarray) -> np.ndarray:
     """A number from 0 up for each combination of the codes, in their order."""
     combined = np.zeros(len(codes[0]), np.int64)
     for code in codes:
-        combined = pd.factorize(combined * (int(code.max(initial=0)) + 2) + code, sort=True)[0]
+        combined = combined * (int(code.max(initial=0)) + 2) + code + 1
+        if combined.max(initial=0) < 4 * len(combined):  # counting is then several times quicker than hashing
+            combined = (np.cumsum(np.bincount(combined) > 0) - 1)[combined]
+        else:
+            combined = pd.factorize(combined, sort=True)[0]
     return combined
+
+
+def first_places(codes: np.ndarray) -> np.ndarray:
+    """Where each of the codes from 0 up first stands."""
+    places = np.full(codes.max(initial=-1) + 1, len(codes))
+    np.minimum.at(places, codes, np.arange(len(codes)))
+    return places
 
 
 def comparable(group: np.ndarray, batch: np.ndarray) -> np.ndarray:

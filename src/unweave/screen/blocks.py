@@ -67,6 +67,16 @@ class Block:
         starts = np.searchsorted(genes[kept], np.arange(columns.max() + 2))
         return Block(0, starts, self.places[kept], self.values[kept], by_gene=True)
 
+    def with_samples(self, wanted: np.ndarray) -> "Block":
+        """The block with only the values of the samples in a mask."""
+        kept = self.of_samples(wanted)
+        if kept.all():
+            return self
+        kept = np.flatnonzero(kept)
+        return replace(
+            self, starts=np.searchsorted(kept, self.starts), places=self.places[kept], values=self.values[kept]
+        )
+
     def fold(self, operation: np.ufunc, values: np.ndarray, per_sample: np.ndarray) -> None:
         """Combine `values`, one for each of the block's, into the entries of their samples."""
         if self.by_gene:

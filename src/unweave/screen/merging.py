@@ -1,4 +1,4 @@
-"""The loops behind `views.renumbered`, apart so that only sparse input waits for numba."""
+"""The loop behind `views.renumbered`, apart so that only input that needs it waits for numba."""
 
 import numpy as np
 
@@ -26,15 +26,3 @@ def merge_places(
                 n += 1
         filled[line + 1] = n
     return filled, at[:n], sums[:n]
-
-
-@compiled
-def is_tidy(starts: np.ndarray, places: np.ndarray, width: int) -> bool:
-    """Whether the places of each line rise, and lie within `width`."""
-    for line in range(len(starts) - 1):
-        own, falls = places[starts[line] : starts[line + 1]], False
-        for k in range(len(own) - 1):
-            falls |= own[k + 1] <= own[k]
-        if len(own) and (falls or own[0] < 0 or own[-1] >= width):
-            return False
-    return True

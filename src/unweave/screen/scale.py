@@ -95,7 +95,8 @@ def _some_blocks(matrix: Matrix) -> tuple[list[Block], np.ndarray, bool]:
             break
         block = parts[k].read()
         zeros += 0.99 * _size(block, matrix.shape) - np.count_nonzero(block.values)  # a missing value is no 0
-        if (values := np.nan_to_num(block.values.astype(float), copy=False, posinf=0, neginf=0)).any():
+        values = block.values.astype(np.result_type(block.values, np.float32), copy=False)
+        if (values := values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)).any():
             filled.append(replace(block, values=values))
     some = [block.values[block.values != 0] for block in filled]
     return filled, np.concatenate([[], *(values[:: len(values) // 100_000 + 1] for values in some)]), zeros > 0

@@ -52,6 +52,12 @@ class Screen:
         """The number of each sample's batch, for methods that take no other covariates."""
         return crossed(0 * self.group, *(self.annotations[name].values for name in self.settings["batch"]))
 
+    def shuffled(self, wanted: np.ndarray) -> np.ndarray:
+        """The places of the samples in a mask, in an order that only their names decide."""
+        rows = np.flatnonzero(wanted)
+        keys = pd.util.hash_array(self.samples[rows].astype(str).to_numpy(object), categorize=False)
+        return rows[np.argsort(keys, kind="stable")]
+
     def in_memory(self) -> tuple[np.ndarray, np.ndarray]:
         """The samples that are not left out, as a dense array, and the perturbation of each ("" for several)."""
         kept, carried = self.group >= 0, self.perturbations.carried

@@ -41,15 +41,23 @@ def renumbered(block: Block, numbers: np.ndarray | int) -> Block:
 
     Values that share a place are summed, as scipy reads them.
     """
-    from unweave.screen.merging import is_tidy, merge_places
-
     values = block.values.astype(np.result_type(block.values, np.float32), copy=False)
     places = block.places.astype(np.int32 if block.places.dtype == np.int32 else np.int64, copy=False)
     starts = block.starts.astype(np.int64)
-    if not isinstance(numbers, int) or not is_tidy(starts, places, numbers):
+    if not isinstance(numbers, int) or not _is_tidy(starts, places, values, numbers):
+        from unweave.screen.merging import merge_places
+
         numbers = np.arange(numbers) if isinstance(numbers, int) else numbers
         starts, places, values = merge_places(starts, places, values, numbers.astype(np.int32))
     return replace(block, starts=starts, places=places, values=values)
+
+
+def _is_tidy(starts: np.ndarray, places: np.ndarray, values: np.ndarray, width: int) -> bool:
+    """Whether the places of each line rise, and lie within `width`."""
+    from scipy import sparse
+
+    lines = sparse.csr_array((values, places, starts.astype(places.dtype)), (len(starts) - 1, width))
+    return lines.has_canonical_format and places.min(initial=0) >= 0 and places.max(initial=-1) < width
 
 
 def with_genes(matrix: Matrix, columns: np.ndarray) -> Matrix:

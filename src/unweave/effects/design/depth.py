@@ -32,10 +32,10 @@ def depth_covariate(screen: Screen, survey: Survey, library: Annotation | None) 
 
     Deeper cells show more guides; and sparse values other than counts rise with the number of genes detected.
     """
-    if survey.sizes is None or screen.named.covariates == [] or len(screen.genes) < AMPLE_DF:
+    if screen.named.covariates == [] or len(screen.genes) < AMPLE_DF:
         return None
     if screen.scale.counts and screen.perturbations.carried is not None:
         return Annotation("total count", "depth", library.values if library else survey.sizes.depth + 1, None)
     if not screen.scale.counts and survey.sparse and screen.scale.name != "linear":
-        return Annotation("number of detected genes", "depth", survey.sizes.detected + 1, None)
+        return Annotation("number of detected genes", "depth", survey.detected() + 1, None)
     return None

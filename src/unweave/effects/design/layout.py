@@ -8,7 +8,7 @@ from scipy import sparse
 
 from unweave.effects.sums.products import Product
 from unweave.messages import InputError
-from unweave.screen.annotations import Annotation, crossed
+from unweave.screen.annotations import Annotation, crossed, first_places
 from unweave.screen.design import check_size
 
 #: The names of the terms that no column names.
@@ -16,7 +16,7 @@ GUIDE, SAMPLE = "(guide)", "(sample)"
 MOST_JOINT = 10_000  # targets and control guides that are fitted together
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Design:
     """The columns that enter the model."""
 
@@ -25,6 +25,14 @@ class Design:
     covariates: list[Annotation] = field(default_factory=list)
     #: The terms with a variance of their own, the guides among them.
     terms: dict[str, Annotation] = field(default_factory=dict)
+    #: The column that gives each sample's depth, if any does.
+    library: Annotation | None = None
+
+    def __eq__(self, other: object) -> bool:
+        def names(one: Design) -> tuple[object, ...]:
+            return one.bulk, {c.name for c in one.covariates}, set(one.terms), one.library and one.library.name
+
+        return isinstance(other, Design) and names(self) == names(other)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +74,10 @@ def gathering(codes: np.ndarray, n_rows: int | None = None) -> sparse.csr_array:
     return indicator(codes, n_rows).T.tocsr().astype(np.float32)
 
 
+def side_by_side(n_rows: int, blocks: list[sparse.csr_array]) -> sparse.csr_array:
+    return sparse.hstack([sparse.csr_array((n_rows, 0)), *blocks], "csr")
+
+
 def basis(column: Annotation, bulk: bool) -> sparse.csr_array:
     """A covariate's columns: its levels but the first; or a straight line in bulk data, and three pieces in cells."""
     if not column.numeric:
@@ -86,10 +98,9 @@ def lay_out(
 ) -> Layout:
     """`group` is that of each sample, or -1."""
     kept = np.flatnonzero(group >= 0)
-    only_kept = sparse.diags_array(1.0 * (group >= 0))
-    columns = [sparse.csr_array((len(group), 0)), *(basis(column, design.bulk) for column in design.covariates)]
-    covariates = (only_kept @ sparse.hstack(columns, "csr")).tocsr()
-    unit = np.full(len(group), -1)
+    only_kept = sparse.diags_array(1.0 * (group >= 0), format="csr")
+    covariates = side_by_side(len(group), [basis(column, design.bulk) for column in design.covariates])
+    covariates, unit = only_kept @ covariates, np.full(len(group), -1)
     if carried is not None:
         if carried.shape[1] > MOST_JOINT:
             raise InputError(
@@ -105,7 +116,7 @@ def lay_out(
             example=0 * every,
             n_groups=len(every),
             terms={},
-            carried=(only_kept @ carried).tocsr(),
+            carried=only_kept @ carried,
         )
 
     levels = {name: crossed(group[kept], column.values[kept]) for name, column in design.terms.items()}
@@ -114,11 +125,11 @@ def lay_out(
     units = crossed(group[kept], *levels.values())
     # A covariate that goes with the labels hardly splits the units. It is fitted between them, where factors multiply.
     most = 2 * (units.max() + 1)
-    for column in design.covariates:
+    for column in sorted(design.covariates, key=lambda column: column.name):
         if not column.numeric and (finer := crossed(units, column.values[kept])).max() < most:
             units = finer
     check_size(units.max() + 1, n_genes, "guides or replicates")
-    unit[kept], first_of = units, np.unique(units, return_index=True)[1]
+    unit[kept], first_of = units, first_places(units)
     order = sorted(levels, key=lambda name: (-levels[name].max(), name != SAMPLE))
     return Layout(
         bulk=design.bulk,

@@ -6,18 +6,21 @@ from scipy.special import fdtrc, fdtri, ndtri
 from unweave.effects.design.layout import gathering, indicator
 from unweave.effects.fit.variances import moderated
 from unweave.effects.model import ALPHA, AMPLE_DF, TELLING_COUNT, TINY, ratio
-from unweave.effects.sums.survey import Survey
 
 _LEAST_DIFFERENCE = 0.5  # between the effects in two levels: on the log scale for counts, else in SDs of a sample
 
 
-def changed_effects(survey: Survey, counts: bool, group: np.ndarray, level: np.ndarray) -> int:
-    """The number of the pilot's effects that differ clearly and by much between the levels. Group 0 is the controls."""
+def changed_effects(values: np.ndarray, depth: np.ndarray | None, group: np.ndarray, level: np.ndarray) -> int:
+    """The number of the pilot's effects that differ clearly and by much between the levels.
+
+    Group 0 is the controls. Only counts have a `depth`.
+    """
     sizes = (gathering(group) @ indicator(level)).toarray()
     telling = np.count_nonzero((sizes > 1) & (sizes[0] > 1), axis=1) > 1
     if not telling[1:].any():
         return 0
-    n, mean, variance = _moments(survey, counts, np.where(telling, np.cumsum(telling) - 1, -1)[group], level)
+    counts = depth is not None
+    n, mean, variance = _moments(values, depth, np.where(telling, np.cumsum(telling) - 1, -1)[group], level)
     df = np.maximum(n - 1, 0)
     if counts:  # on the log scale, whose variance grows where counts are fewer than usual
         usual = ratio((n * mean).sum(axis=0), n.sum(axis=0))
@@ -48,14 +51,14 @@ def changed_effects(survey: Survey, counts: bool, group: np.ndarray, level: np.n
     return int(np.sum(pvalues < ALPHA / np.count_nonzero(rank)))
 
 
-def _moments(survey: Survey, counts: bool, group: np.ndarray, level: np.ndarray) -> list[np.ndarray]:
+def _moments(values: np.ndarray, depth: np.ndarray | None, group: np.ndarray, level: np.ndarray) -> list[np.ndarray]:
     """Groups × levels × genes: the number of samples, their mean and their variance."""
-    values, shape = survey.values, (group.max() + 1, level.max() + 1, -1)
+    shape = group.max() + 1, level.max() + 1, -1
     values = values[:, :: shape[0] * shape[1] // len(values) + 1]  # so that the tables stay as small as the pilot
     members = gathering(np.where(group >= 0, group * shape[1] + level, -1), shape[0] * shape[1])
     present = ~np.isnan(values)
-    if counts:
-        values = values * (survey.depth.mean() / survey.depth).astype(np.float32)[:, None]
+    if depth is not None:
+        values = values * (depth.mean() / depth).astype(np.float32)[:, None]
     else:
         values = values - np.nan_to_num(values).sum(axis=0) / present.sum(axis=0).clip(1).astype(np.float32)
     if not present.all():

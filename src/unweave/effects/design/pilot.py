@@ -9,10 +9,9 @@ from scipy import sparse
 from scipy.special import fdtrc
 
 from unweave.core.medians import median
-from unweave.effects.design.layout import indicator
+from unweave.effects.design.layout import indicator, side_by_side
 from unweave.effects.fit.within import whiten
 from unweave.effects.model import CLEAR, TINY, ratio
-from unweave.effects.sums.survey import Survey
 from unweave.screen.annotations import crossed
 from unweave.screen.scale import Scale
 
@@ -29,11 +28,10 @@ class Evidence:
     rank: int = 0
 
 
-def on_link_scale(survey: Survey, scale: Scale, bulk: bool) -> np.ndarray:
+def on_link_scale(values: np.ndarray, depth: np.ndarray, scale: Scale, bulk: bool) -> np.ndarray:
     """The pilot's values, roughly as effects add up in them."""
-    values = survey.values
     if scale.counts:
-        values = np.log1p(values * (np.median(survey.depth) / survey.depth).astype(np.float32)[:, None])
+        values = np.log1p(values * (np.median(depth) / depth).astype(np.float32)[:, None])
     if scale.relative and bulk and values.size:
         present = ~np.isnan(values)
         values = values - median((values - median(values, present)).T, present.T)[:, None]
@@ -104,7 +102,7 @@ class Pilot:
         return means[1:] - means[0]
 
     def _fit(self, blocks: list[sparse.csr_array]) -> "_Model":
-        columns = sparse.hstack([sparse.csr_array((len(self.group), 0)), *blocks], "csr")
+        columns = side_by_side(len(self.group), blocks)
         means, gram = (self._groups.T @ columns).toarray() / self._sizes, (columns.T @ columns).toarray()
         whitener = whiten(gram - means.T @ (means * self._sizes), np.trace(gram))
         columns = columns.astype(np.float32)

@@ -39,8 +39,7 @@ class Roles:
         if screen.guide is not None:
             self.design.terms[GUIDE] = screen.guide
             self._roles.setdefault(screen.guide.name, ("guide", "tells apart the guides of a target"))
-        #: Each sample's depth, where a column gives it.
-        self.depth = self._find_depth()
+        self._find_depth()
         for name in [*filter(None, [named.by]), *(named.batch or []), *(named.covariates or [])]:
             if name not in self._roles:
                 self._adjust(screen.annotations[name], "condition" if name == named.by else "covariate", "named")
@@ -48,6 +47,9 @@ class Roles:
             self._adjust(screen.annotations[CONDITION_IN_LABEL], "condition", "each has controls of its own")
         self._find_covariates([column for column in screen.annotations.values() if self._is_open(column)])
         self._find_replicates()
+
+    def finish(self) -> None:
+        """Say what the columns that are not in the design do to the effects, and let go of the pilot."""
         self._say_dependence()
         self._say_modifiers()
         vars(self).pop("_pilot", None)
@@ -86,14 +88,19 @@ class Roles:
             say(f"Did not adjust for {listing(unused)}, which made no difference.")
         return pd.DataFrame([(name, *role) for name, role in roles.items()], columns=["column", "role", "reason"])
 
+    @property
+    def _depth(self) -> np.ndarray:
+        """Of the pilot's samples."""
+        return (self.design.library.values if self.design.library else self._survey.sizes.depth)[self._survey.rows]
+
     @cached_property
     def _pilot(self) -> Pilot:
         """Made when first needed, since many screens have no column to judge."""
         survey, scale = self._survey, self._screen.scale
-        pilot = Pilot(on_link_scale(survey, scale, self._bulk), self._screen.group[survey.rows])
+        pilot = Pilot(on_link_scale(survey.values, self._depth, scale, self._bulk), self._screen.group[survey.rows])
         columns = [self._columns(column) for column in self.design.covariates]
         if scale.counts and not self._bulk:  # the logarithm of few counts follows their depth
-            columns.append(basis(Annotation("", "depth", survey.depth, None), bulk=False))
+            columns.append(basis(Annotation("", "depth", self._depth, None), bulk=False))
         return pilot.adjusted(*columns)
 
     def _columns(self, column: Annotation) -> sparse.csr_array:
@@ -107,15 +114,14 @@ class Roles:
         if "_pilot" in vars(self):
             self._pilot = self._pilot.adjusted(self._columns(column))
 
-    def _find_depth(self) -> np.ndarray | None:
+    def _find_depth(self) -> None:
         if library := library_column(self._screen, self._survey):
             self._roles[library.name] = "depth", "the size of the whole library, of which the genes are a panel"
             self._notes.say(f"Took '{library.name}' as the depth, since the genes are only a part of the library.")
-            self._survey = replace(self._survey, depth=library.values[self._survey.rows])
+            self.design.library = library
         if not self._bulk and (column := depth_covariate(self._screen, self._survey, library)):
             self._adjust(column, "depth", "computed from the values")
             self._notes.say(f"Adjusted for each cell's depth, by its {column.name}.")
-        return np.nan_to_num(library.values) if library else None
 
     def _is_open(self, column: Annotation) -> bool:
         """Whether the pilot is to decide on a column as a covariate. If not, it gets its role."""
@@ -139,7 +145,7 @@ class Roles:
     def _find_covariates(self, columns: list[Annotation]) -> None:
         """The strongest first, each judged beside those before it."""
         fixed = [c.name for c in columns if c.kind in ("batch", "condition")] + (self._screen.named.replicate or [])
-        if not self._bulk and self._survey.coverage < 1:  # a part of the cells could miss a thin batch
+        if not self._bulk and not self._survey.whole:  # a part of the cells could miss a thin batch
             for column in (column for column in columns if column.name in fixed):
                 self._adjust(column, "covariate", "named like something fixed before the perturbation")
             columns = [column for column in columns if column.name not in fixed]
@@ -211,7 +217,7 @@ class Roles:
                 continue
             clear, lost = self._pilot.lost_effects(self._columns(column))
             share = f"adjusting for it would halve {lost:,} of {counted(clear, 'clear effect')}"
-            share += "" if self._survey.coverage == 1 else " in a part of the cells"
+            share += "" if self._survey.whole else " in a part of the cells"
             self._roles[name] = role, f"{reason}; {share}"
             self._notes.say(f"Did not adjust for '{name}', which may follow from the perturbations; {share}.")
 
@@ -225,9 +231,8 @@ class Roles:
                 continue
             if role[0] != "covariate" and role not in (_NOT_NAMED, _NO_DIFFERENCE):
                 continue
-            if n := changed_effects(
-                self._survey, screen.scale.counts, crossed(screen.group[rows]), column.values[rows]
-            ):
+            depth = self._depth if screen.scale.counts else None
+            if n := changed_effects(self._survey.values, depth, crossed(screen.group[rows]), column.values[rows]):
                 self._notes.warn(
                     f"At least {counted(n, 'effect')} {'differs' if n == 1 else 'differ'} between the levels of "
                     f"'{name}', and the result is their average. Set by='{name}' to see each."

@@ -37,9 +37,9 @@ def blend(family: Values, control: Pool, others: Pool) -> Pool:
     gap, both = usable * (others.level - control.level)[0], variance + control_variance
     fit = -0.5 * (gap**2 / both / (1 + _BIASES) + np.log1p(_BIASES))
     fit, shares = np.exp(fit - fit.max(axis=0)), _PRIOR_GENES
-    for _ in range(50):
-        chance = shares * fit / (shares * fit).sum(axis=0)
-        shares = chance[:, usable].sum(axis=1, keepdims=True) + _PRIOR_GENES
+    for _ in range(49):
+        shares = shares * (fit @ (usable / (shares.T @ fit)).T) + _PRIOR_GENES
+    chance = shares * fit / (shares.T @ fit)
     trust = usable * control_variance / both / (1 + _BIASES)
     mean_trust = (chance * trust).sum(axis=0)
     left = 1 - mean_trust + gap**2 * (chance * (trust - mean_trust) ** 2).sum(axis=0) / control_variance

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from unweave.effects.design.layout import Layout, gathering
 from unweave.effects.model import Pool, Values, ratio
-from unweave.screen.annotations import crossed
+from unweave.screen.annotations import crossed, first_places
 
-_CHUNK = 1 << 16  # entries of one task, so that its temporaries stay in the processor's cache
+_CHUNK = 1 << 17  # entries of one task, so that its temporaries stay in the processor's cache
 _BY_UNIT = "level", "exposure", "size", "concentration", "scatter", "overlap", "between"
 
 #: For each term, τ² of each gene.
@@ -143,7 +143,7 @@ class Grouping:
         for name, level in self.layout.terms.items():
             pair = crossed(rows, level[units])
             shape = pair.max(initial=-1) + 1, self.members.shape[1]
-            owner = rows[np.unique(pair, return_index=True)[1]]
+            owner = rows[first_places(pair)]
             found[name] = (
                 sparse.csr_array((np.ones(len(pair), np.float32), (pair, units)), shape),
                 gathering(owner, self.members.shape[0]),

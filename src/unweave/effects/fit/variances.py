@@ -13,7 +13,7 @@ from unweave.core.shrinkage import moderate_variances
 from unweave.effects.design.layout import GUIDE, SAMPLE, gathering
 from unweave.effects.fit.units import Grouping, Units, Variances, of_genes
 from unweave.effects.model import ALPHA, AMPLE_DF, CLEAR, ENOUGH_GENES, ENOUGH_GROUPS, TINY, Pool, ratio
-from unweave.screen.annotations import crossed
+from unweave.screen.annotations import crossed, first_places
 
 _CUT = 3.0  # without replicates, samples further out than this many SDs are taken for real effects
 _VARIANCE_WITHIN_CUT = 1 - 2 * _CUT * np.exp(-(_CUT**2) / 2) / np.sqrt(2 * np.pi) / (2 * ndtr(_CUT) - 1)
@@ -102,7 +102,7 @@ def _enough(units: Units) -> Units:
     order = np.argsort(-np.bincount(group, units.exposure.sum(axis=1, dtype=float), units.layout.n_groups))
     wanted = np.arange(len(order)) == 0
     for level in terms:
-        df = np.bincount(group[np.unique(level, return_index=True)[1]], minlength=len(order)).clip(1) - 1
+        df = np.bincount(group[first_places(level)], minlength=len(order)).clip(1) - 1
         wanted[order[(df[order] > 0) & (np.cumsum(df[order]) - df[order] < 10 * AMPLE_DF)]] = True
     return units.of_groups(wanted)
 
@@ -123,7 +123,7 @@ class _Term:
 
 def _term(units: Units, name: str) -> _Term:
     layout, level = units.layout, units.layout.terms[name]
-    names, first = list(layout.terms), np.unique(level, return_index=True)[1]
+    names, first = list(layout.terms), first_places(level)
 
     def lies_within(fine: str, coarse: str) -> bool:
         return bool(crossed(layout.terms[fine], layout.terms[coarse]).max() == layout.terms[fine].max())

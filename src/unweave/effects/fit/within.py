@@ -10,23 +10,24 @@ from unweave.effects.design.layout import Layout, indicator
 from unweave.effects.fit.units import Leverage, Units
 from unweave.effects.fit.variances import moderated
 from unweave.effects.model import AMPLE_DF, CLEAR, TINY, Values, ratio
-from unweave.effects.sums.products import Sums
 
 RIDGE = 1e-9
 _LEAST_WITHIN = 0.05  # of the information on a covariate; with less within the units, it is fitted between them
 _LEAST_FACTOR = 0.01  # by which covariates may lower an exposure, since they act linearly within units
 
 
-def fit_units(layout: Layout, family: Values, sums: Sums) -> Units:
-    """`sums` are those of `layout.products`, and are overwritten."""
-    kept = (layout.unit >= 0) & (sums.depth > 0)
-    mean_depth = sums.depth[kept].mean() if kept.any() else 1.0
-    depth, members = kept * sums.depth / mean_depth, layout.members
-    total, by_column, *powers = sums.tables
+def fit_units(
+    layout: Layout, family: Values, tables: list[np.ndarray], depth: np.ndarray, missing: np.ndarray
+) -> Units:
+    """`tables` are those of `layout.products`, and are overwritten. `missing` holds the samples and genes of gaps."""
+    kept = (layout.unit >= 0) & (depth > 0)
+    mean_depth = depth[kept].mean() if kept.any() else 1.0
+    depth, members = kept * depth / mean_depth, layout.members
+    total, by_column, *powers = tables
     if family.counts and powers:
         powers[0] *= mean_depth
     size, weight = members.T @ (1.0 * kept), members.T @ depth
-    gaps = sparse.csr_array((np.ones(sums.missing.shape[1]), tuple(sums.missing)), (len(depth), total.shape[1]))
+    gaps = sparse.csr_array((np.ones(missing.shape[1]), tuple(missing)), (len(depth), total.shape[1]))
     exposure, n = weight[:, None], size[:, None]
     if gaps.nnz:
         n = n - (members.T @ (gaps * kept[:, None])).toarray()
@@ -38,8 +39,8 @@ def fit_units(layout: Layout, family: Values, sums: Sums) -> Units:
     means = ratio((members.T @ weighted).toarray(), weight[:, None])
     gram = (columns.T @ weighted).toarray()
     if gaps.nnz:  # a missing value counts as its unit's level
-        filled = level[layout.unit[sums.missing[0]], sums.missing[1]]
-        by_column += (weighted.T @ sparse.csr_array((filled, tuple(sums.missing)), gaps.shape)).toarray()
+        filled = level[layout.unit[missing[0]], missing[1]]
+        by_column += (weighted.T @ sparse.csr_array((filled, tuple(missing)), gaps.shape)).toarray()
     units = Units(
         layout=layout,
         family=family,

@@ -10,23 +10,9 @@ from unweave.effects.fit.regression import Fit
 from unweave.effects.fit.units import Grouping
 from unweave.effects.model import ALPHA, pvalues
 from unweave.messages import Notes, counted
-from unweave.screen.screen import Screen
 
-MOST_PARTS = 20
+_MOST_TESTED = 100  # guides or replicates
 _POINTS = 300
-
-
-def dealt_controls(screen: Screen) -> np.ndarray:
-    """For each control cell, one of several parts about as large as a perturbation, numbered from 1; else -1.
-
-    They serve only the check, so the effects do not depend on how the cells are dealt.
-    """
-    controls, sizes = np.flatnonzero(screen.group == 0), np.bincount(screen.group[screen.group > 0])
-    n_parts = int(np.clip(len(controls) / np.median(sizes[sizes > 0]), 3, MOST_PARTS))
-    order = np.argsort(pd.util.hash_array(screen.samples[controls].to_numpy(object)), kind="stable")
-    part = np.full(len(screen.group), -1)
-    part[controls[order]] = 1 + np.arange(len(controls)) % n_parts
-    return part
 
 
 def control_pvalues(fit: Fit, n_perturbations: int, dealt: Fit | None) -> np.ndarray:
@@ -42,7 +28,7 @@ def control_pvalues(fit: Fit, n_perturbations: int, dealt: Fit | None) -> np.nda
         members = units.grouped(units.layout.terms[name]).members
         members = members[members @ units.size > 0]
         if members.shape[0] > 1:
-            return _pvalues(fit, Grouping(members[:: members.shape[0] // (5 * MOST_PARTS) + 1], units.layout))
+            return _pvalues(fit, Grouping(members[:: members.shape[0] // _MOST_TESTED + 1], units.layout))
     return np.empty(0)
 
 

@@ -13,7 +13,7 @@ from unweave.effects.design.layout import GUIDE
 from unweave.effects.fit.regression import Comparison
 from unweave.effects.fit.units import of_genes
 from unweave.effects.model import CLEAR, Pool, ratio
-from unweave.screen.annotations import crossed
+from unweave.screen.annotations import crossed, first_places
 
 _UNMOVED = 1.5  # the z-score up to which siblings do not bear an effect out
 
@@ -46,7 +46,7 @@ def siblings(comparison: Comparison, genes: slice, pools: tuple[Pool, Pool], sta
     weight, found = units.weights(pool, variances, units.mean[columns[entry]], unit), []
     for name, level in units.layout.terms.items():
         pair = crossed(entry, level[unit])
-        of_pair = entry[np.unique(pair, return_index=True)[1]]
+        of_pair = entry[first_places(pair)]
         weights, totals = np.bincount(pair, weight), np.bincount(pair, weight * pool.level)
         left = np.bincount(of_pair, weights)[of_pair] - weights
         others = ratio(np.bincount(of_pair, totals)[of_pair] - totals, left) - base.level[of_pair]

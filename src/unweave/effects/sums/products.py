@@ -1,5 +1,6 @@
-"""One pass over the matrix: its cross-products with the design, which are all that the model needs."""
+"""One pass over the matrix: its cross-products with the design, which are all that the fit needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,9 +9,9 @@ from scipy import sparse
 
 from unweave.core.cluster import map_on_cluster
 from unweave.core.parallel import map_tasks
-from unweave.effects.sums.samples import Ruler, Sizes, analysed, decode, is_small
+from unweave.effects.model import ratio
+from unweave.effects.sums.samples import Ruler, Sizes, analysed, decode, is_small, no_totals
 from unweave.screen.blocks import Block, Matrix, Part, shards
-from unweave.screen.scale import Scale
 
 _MOST_DOUBLES = 1 << 26  # larger tables are kept in single precision
 _NARROW = 64  # columns of a design whose product each thread can take on its own
@@ -29,100 +30,100 @@ class Product:
 class Sums:
     #: Columns × genes, for each product.
     tables: list[np.ndarray]
-    #: Of each sample; 0 if it is empty.
-    depth: np.ndarray
-    #: The samples and the genes of the missing values, as two rows.
-    missing: np.ndarray
+    #: The ruler's totals of each sample, unless the sizes were given.
+    totals: np.ndarray
+    #: The samples and the genes of the missing values, as two rows for each block.
+    missing: list[np.ndarray]
+    #: The stored values of the samples that were drawn.
+    drawn: list[Block]
+
+    def include(self, more: "Sums", samples: slice = slice(None)) -> None:
+        """All but the tables."""
+        self.totals[:3, samples] += more.totals[:3]
+        self.totals[3, samples] = np.minimum(self.totals[3, samples], more.totals[3])
+        self.missing.extend(more.missing)
+        self.drawn.extend(more.drawn)
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Pass:
     """All that a worker must know to add up its blocks."""
 
-    scale: Scale
-    shape: tuple[int, int]
-    small: bool
-    sizes: Sizes | None
+    ruler: Ruler
+    products: Sequence[Product] = ()
+    #: Counts in rows can do without these, since each block then holds whole samples to measure.
+    sizes: Sizes | None = None
     #: Each sample's depth, if a column gives it.
-    depth: np.ndarray | None
-    products: list[Product]
-    dtype: type
+    depth: np.ndarray | None = None
+    #: A mask of the samples to keep.
+    drawn: np.ndarray | None = None
+
+    def over(self, matrix: Matrix) -> Sums:
+        """Locally this is one shard, whose blocks threads prepare; on a cluster each worker has shards of its own."""
+        pieces = shards(matrix, answer_size=self._largest)
+        answers = map_on_cluster(self._of_shard, pieces, "Reading" if len(pieces) > 1 else "")
+        sums = next(answers)
+        for more in answers:
+            sums.include(more)
+            for table, other in zip(sums.tables, more.tables, strict=True):
+                table += other
+        return sums
+
+    @property
+    def _largest(self) -> int:
+        return max((product.design.shape[1] for product in self.products), default=1) * self.ruler.shape[1]
+
+    def _of_shard(self, parts: list[Part]) -> Sums:
+        (n_samples, n_genes), widths = self.ruler.shape, [product.design.shape[1] for product in self.products]
+        dtype = np.float32 if self._largest > _MOST_DOUBLES else self.ruler.dtype
+        tables = [np.zeros((width, n_genes), dtype if width > _NARROW else float) for width in widths]
+        sums = Sums(tables, no_totals(n_samples), [], [])
+        for more, samples, adders in map_tasks(self._of_block, parts, "Reading"):
+            sums.include(more, samples)
+            for table, add in zip(tables, adders, strict=True):
+                add(table)
+        return sums
+
+    def _of_block(self, part: Part) -> tuple[Sums, slice, list[partial[None]]]:
+        """The block's sums without tables; its samples; and for each product, a call that adds it to its table."""
+        ruler, stored = self.ruler, part.read()
+        block, gaps = decode(stored, ruler)
+        samples = slice(0, ruler.shape[0]) if block.by_gene else block.lines
+        totals = ruler.totals([block] if self.sizes is None else [], samples)
+        sums = Sums([], totals, [gaps], [] if self.drawn is None else [stored.with_samples(self.drawn)])
+        if not self.products:
+            return sums, samples, []
+        if block.by_gene:
+            starts = np.pad(block.starts, (block.first, ruler.shape[1] - block.lines.stop), "edge")
+            turned = sparse.csc_array((block.values, block.places, starts), ruler.shape).tocsr()
+            block = Block(0, turned.indptr, turned.indices, turned.data)
+        sizes = ruler.sizes(totals) if self.sizes is None else self.sizes[samples]
+        block = replace(analysed(replace(block, first=0), ruler.scale, sizes.divisor), first=samples.start)
+        depth, adders = sizes.depth if self.depth is None else self.depth[samples], []
+        for product in self.products:
+            factor = ratio(1, depth) if ruler.scale.counts and product.power == 2 else 1.0 * (depth > 0)
+            add = partial(_add_product, product, factor, block)
+            if product.design.shape[1] <= _NARROW:
+                add(table := np.zeros((product.design.shape[1], ruler.shape[1]), block.values.dtype))
+                add = partial(_add_table, table)
+            adders.append(add)
+        return sums, samples, adders
 
 
-def add_up(
-    matrix: Matrix, scale: Scale, sizes: Sizes | None, depth: np.ndarray | None, products: list[Product]
-) -> Sums:
-    """Locally this is one shard, whose blocks threads prepare; on a cluster each worker adds up shards of its own."""
-    size, small = max(product.design.shape[1] for product in products) * matrix.shape[1], is_small(matrix)
-    # Counts are whole and their noise is large, so single precision is enough for them, and twice as quick.
-    dtype = np.float32 if size > _MOST_DOUBLES or (scale.counts and not small) else float
-    pieces = shards(matrix, answer_size=size)
-    plan = _Plan(scale, matrix.shape, small, sizes, depth, products, dtype)
-    answers = map_on_cluster(partial(_add_shard, plan), pieces, "Reading" if len(pieces) > 1 else "")
-    sums = next(answers)
-    for more in answers:
-        for table, other in zip(sums.tables, more.tables, strict=True):
-            table += other
-        sums = Sums(sums.tables, np.maximum(sums.depth, more.depth), np.hstack([sums.missing, more.missing]))
-    return sums
+def _add_table(more: np.ndarray, table: np.ndarray) -> None:
+    table += more
 
 
-#: A design and the values that it multiplies, for the samples of one block; or else their finished product.
-_Term = tuple[sparse.csr_array, Block] | np.ndarray
-
-
-def _add_shard(plan: _Plan, parts: list[Part]) -> Sums:
-    widths = [product.design.shape[1] for product in plan.products]
-    tables: list[np.ndarray] = [np.zeros((k, plan.shape[1]), plan.dtype if k > _NARROW else float) for k in widths]
-    depth, missing = np.zeros(plan.shape[0]), []
-    for terms, rows, depths, gaps in map_tasks(partial(_prepare, plan), parts, "Reading"):
-        for table, term in zip(tables, terms, strict=True):
-            if isinstance(term, np.ndarray):
-                table += term
-            else:
-                _add(table, *term, plan.small)
-        depth[rows] = depths
-        missing.append(gaps)
-    return Sums(tables, depth, np.hstack(missing))
-
-
-def _prepare(plan: _Plan, part: Part) -> tuple[list[_Term], slice, np.ndarray, np.ndarray]:
-    scale, n_genes = plan.scale, plan.shape[1]
-    block, gaps = decode(part, scale, plan.dtype if scale.counts else float)
-    if block.by_gene:
-        starts = np.pad(block.starts, (block.first, n_genes - block.lines.stop), "edge")
-        turned = sparse.csc_array((block.values, block.places, starts), plan.shape).tocsr()
-        block = Block(0, turned.indptr, turned.indices, turned.data)
-    rows, block = block.lines, replace(block, first=0)
-    ruler = Ruler(scale, n_genes)
-    sizes = ruler.sizes(ruler.totals([block], rows.stop - rows.start)) if plan.sizes is None else plan.sizes[rows]
-    if plan.depth is not None:
-        sizes = replace(sizes, depth=plan.depth[rows])
-    block = analysed(block, scale, sizes.divisor)
-    powers, terms = {1: block}, list[_Term]()
-    for product in plan.products:
-        if product.power not in powers:
-            powers[product.power] = replace(block, values=powers[product.power - 1].values * block.values)
-        design = product.design[rows]
-        divisor = sizes.depth if scale.counts and product.power == 2 else 1.0 * (sizes.depth > 0)
-        design.data = (design.data / np.repeat(np.where(divisor > 0, divisor, np.inf), np.diff(design.indptr))).astype(
-            block.values.dtype
-        )
-        if design.shape[1] > _NARROW:
-            terms.append((design, powers[product.power]))
-        else:
-            terms.append(table := np.zeros((design.shape[1], n_genes), block.values.dtype))
-            _add(table, design, powers[product.power], plan.small)
-    return terms, rows, sizes.depth, gaps
-
-
-def _add(table: np.ndarray, design: sparse.csr_array, block: Block, small: bool) -> None:
+def _add_product(product: Product, factor: np.ndarray, block: Block, table: np.ndarray) -> None:
     """A small matrix is done before the compiled loop would be loaded."""
-    if small:
-        values = sparse.csr_array((block.values, block.places, block.starts), (design.shape[0], table.shape[1]))
-        table += design.T @ values.toarray()
+    design, lines = product.design, block.lines
+    if is_small((design.shape[0], table.shape[1])):
+        values = sparse.csr_array((block.values, block.places, block.starts), (len(factor), table.shape[1]))
+        table += (design[lines] * factor[:, None]).T @ values.toarray() ** product.power
     else:
         from unweave.effects.sums.scatter import add_product
 
-        rows = design.indptr.astype(np.int64), design.indices.astype(np.int64), design.data
-        add_product(table, rows, block.starts.astype(np.int64), block.places, block.values)
+        starts = design.indptr[lines.start : lines.stop + 1].astype(np.int64)
+        entries = slice(starts[0], starts[-1])
+        rows = starts - starts[0], design.indices[entries].astype(np.int64), design.data[entries].astype(float)
+        add_product(table, rows, factor, (block.starts.astype(np.int64), block.places, block.values), product.power)

@@ -3,14 +3,11 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from unweave.core.cluster import map_on_cluster
-from unweave.core.parallel import map_tasks
 from unweave.messages import InputError
-from unweave.screen.blocks import Block, Matrix, Part, shards
+from unweave.screen.blocks import Block
 from unweave.screen.scale import SCALES, Scale
 
 _SMALL = 10_000_000  # samples × genes, up to which further passes cost nothing
@@ -25,11 +22,9 @@ class Sizes:
     depth: np.ndarray
     #: What its values are divided by: one count, or for intensities its level.
     divisor: np.ndarray
-    #: The number of its genes that lie above their minimum, or 0 if that was not asked.
-    detected: np.ndarray
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Sizes":
-        return Sizes(self.depth[rows], self.divisor[rows], self.detected[rows])
+        return Sizes(self.depth[rows], self.divisor[rows])
 
 
 @dataclass(frozen=True)
@@ -37,60 +32,55 @@ class Ruler:
     """Measures samples, from running totals that can be taken block by block."""
 
     scale: Scale
-    n_genes: int
+    shape: tuple[int, int]
     #: For each gene, if known: its weight in a sample's total, and the value at which it is undetected.
     gene_weight: np.ndarray | None = None
     minimum: np.ndarray | None = None
 
-    def totals(self, blocks: Iterable[Block], n_samples: int) -> np.ndarray:
+    @property
+    def dtype(self) -> type:
+        """Counts are whole and their noise is large, so single precision is enough for many, and twice as quick."""
+        return np.float32 if self.scale.counts and not is_small(self.shape) else np.float64
+
+    def totals(self, blocks: Iterable[Block], samples: slice) -> np.ndarray:
         """Rows: the total, the sum of squares, the number detected, and the smallest positive value."""
-        totals = np.zeros((4, n_samples))
-        total, square, detected, smallest = totals
-        smallest[:] = np.inf
-        for block in blocks:
-            values = block.values
+        total, square, detected, smallest = totals = no_totals(samples.stop - samples.start)
+        for stored in blocks:
+            block, values = replace(stored, first=stored.first - samples.start), stored.values
             block.fold(np.add, values if self.gene_weight is None else values * self.gene_weight[block.genes()], total)
             if self.scale.rescaled:
                 block.fold(np.minimum, np.where(values > 0, values, np.inf), smallest)
             elif not self.scale.counts:
                 block.fold(np.add, values * values, square)
-            if self.minimum is not None:
-                block.fold(np.add, 1.0 * (values > self.minimum[block.genes()]), detected)
+                least = 0 if self.minimum is None else self.minimum[block.genes()]
+                block.fold(np.add, 1.0 * (values > least), detected)
         return totals
 
     def sizes(self, totals: np.ndarray) -> Sizes:
-        total, square, detected, smallest = totals
+        total, square, _, smallest = totals
         scale, divisor = self.scale, np.ones(len(total))
         if scale.rescaled:
             divisor = np.where(total > 0, smallest, 1)
         elif scale.floor and scale.relative and total.any():
             divisor = np.where(total > 0, total / np.median(total[total > 0]), 1)
         if scale.counts and scale.relative:
-            return Sizes(total / divisor, divisor, detected)
-        usable = total > 0 if scale.floor else total**2 < (1 - 1e-12) * self.n_genes * square
-        return Sizes(1.0 * (usable | (self.n_genes < _FEWEST_GENES)), divisor, detected)
-
-    def measure(self, matrix: Matrix) -> Sizes:
-        """In a pass of its own."""
-        answers = map_on_cluster(partial(self._of_shard, matrix.shape[0]), shards(matrix))
-        totals = next(answers)
-        for more in answers:
-            totals[:3] += more[:3]
-            totals[3] = np.minimum(totals[3], more[3])
-        return self.sizes(totals)
-
-    def _of_shard(self, n_samples: int, parts: list[Part]) -> np.ndarray:
-        return self.totals((block for block, _ in map_tasks(partial(decode, scale=self.scale), parts)), n_samples)
+            return Sizes(total / divisor, divisor)
+        usable = total > 0 if scale.floor else total**2 < (1 - 1e-12) * self.shape[1] * square
+        return Sizes(1.0 * (usable | (self.shape[1] < _FEWEST_GENES)), divisor)
 
 
-def is_small(matrix: Matrix) -> bool:
-    return matrix.shape[0] * matrix.shape[1] <= _SMALL
+def no_totals(n_samples: int) -> np.ndarray:
+    return np.repeat([[0], [0], [0], [np.inf]], n_samples, axis=1)
 
 
-def decode(part: Part, scale: Scale, dtype: type = float) -> tuple[Block, np.ndarray]:
+def is_small(shape: tuple[int, int]) -> bool:
+    return shape[0] * shape[1] <= _SMALL
+
+
+def decode(block: Block, ruler: Ruler) -> tuple[Block, np.ndarray]:
     """A block as finite floats with any logarithm of counts undone; and the samples and genes of missing values."""
-    block = part.read()
-    values: np.ndarray = block.values.astype(dtype, copy=False)
+    scale = ruler.scale
+    values: np.ndarray = block.values.astype(ruler.dtype, copy=False)
     missing = np.empty((2, 0), np.int64)
     lowest = values.min(initial=0)
     if not np.isfinite([lowest, values.max(initial=0)]).all():
@@ -112,5 +102,5 @@ def analysed(block: Block, scale: Scale, divisor: np.ndarray) -> Block:
     """A decoded block as counts, or on the scale on which effects add up."""
     values = block.values
     if scale.rescaled or (scale.floor and scale.relative):
-        values = values / block.of_samples(divisor.astype(values.dtype))
+        values = values / block.of_samples(divisor).astype(values.dtype)
     return replace(block, values=np.log2(1 + values / scale.floor) if scale.floor else values)
