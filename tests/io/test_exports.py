@@ -1,10 +1,13 @@
 """Made-up numbers in the layouts that instruments, databases and pipelines write."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from unweave import InputError, read_network, read_spectra
+from unweave.api.matrices import open_whole
 from unweave.io.contrasts import read_contrasts
 from unweave.messages import Notes
 
@@ -39,8 +42,34 @@ def written(folder, text, name="export.txt"):
 
 TRACE = "R.Time (min)\tIntensity\n" + beside(TIMES, SPECTRA[:, 0])
 STEPS = ["Raw Data (Abs Spectrum)"] * len(AXIS), ["Blank corrected based on Raw Data (Abs Spectrum)"] * len(AXIS)
+HEADER = lines(["Wavelength", *WELLS])
 MANY = {
     "Gen5, few wells": ("Software Version\t3\n\nSpectrum\n\n" + lines(["Wavelength", *PLATE]) + down(), WELLS),
+    "Gen5, less a blank": (
+        f"Read 1:Spectrum\n\n{HEADER}{down()}\nBlank Read 1:Spectrum\n\n{HEADER}{beside(AXIS, *SPECTRA - 0.01)}",
+        WELLS,
+    ),
+    "Tecan, two wells in rows": (
+        lines(*([key, "", "", 25, *[""] * 37] for key in ("Start", "End", "Step", "Scan Number", "Flashes")))
+        + "Start Time:\t1.2.2023 10:00\n\tTemperature: 24.1 °C\n"
+        + lines(["Wavel.", *AXIS], *([well, *y] for well, y in zip(WELLS[:2], SPECTRA, strict=False))),
+        WELLS[:2],
+    ),
+    "NanoDrop One": (
+        "".join(
+            f"6 {n}\n1/2/2020 10:0{n}\nWavelength (nm)\t10mm Absorbance\n//WLCalib: Shift\t0.2\t\n//QSpecEnd:\n"
+            + beside(AXIS, y)
+            for n, y in enumerate(SPECTRA)
+        ),
+        [f"6 {n}" for n in range(9)],
+    ),
+    "NanoDrop Eight": (
+        lines(["Application:", "dsDNA"], ["Sample Id", "Sample Name", "A260", *AXIS])
+        + across([f"{uuid.UUID(int=n)}\t{well}" for n, well in enumerate(WELLS)], 0.9),
+        WELLS,
+    ),
+    "numpy": ("#\t" + HEADER + down(), WELLS),
+    "dashes for units": ("Title\n" + HEADER + lines(["nm", "-", "au", *"-------"]) + down(), WELLS),
     "SoftMax, few wells": (
         "##BLOCKS= 1\nPlate:\tP\t1.3\tTimeFormat\tSpectrum\n"
         + lines(["Wavelength", "Temperature(¡C)", *PLATE, ""])
@@ -113,6 +142,23 @@ def test_a_plate_for_each_wavelength_is_refused(tmp_path):
         read_spectra(written(tmp_path, text + down([23.5])))
 
 
+@pytest.mark.parametrize("corner", ["sample", "Cycle Nr."])
+def test_times_above_an_axis_describe_the_spectra(tmp_path, corner):
+    text = lines([corner, *(WELLS if corner == "sample" else range(1, 10))], ["Time [s]", *TIMES], ["Temp.", *[24] * 9])
+    found = open_whole(written(tmp_path, text + down()), Notes())
+    np.testing.assert_allclose(found.values, SPECTRA)
+    assert found.outputs["time"].tolist() == list(map(float, TIMES))
+
+
+def test_a_spectrum_on_each_worksheet(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for well, y in zip(WELLS, SPECTRA, strict=True):
+            pd.DataFrame({"Wavelength (nm)": AXIS, "Abs": y}).to_excel(book, sheet_name=well, index=False)
+    found = read_spectra(tmp_path / "a.xlsx")
+    assert list(found.index) == WELLS
+    np.testing.assert_allclose(found, SPECTRA)
+
+
 def test_maps_of_a_cary_eclipse_are_unfolded(tmp_path):
     for name in "ab":
         scans = [cell for n in range(9) for cell in (f"{name}_EX_{200 + 10 * n}.00", "")]
@@ -152,6 +198,11 @@ TABLES = {
         "Gene ID\tReference\tStart\tEnd\tCoverage\tFPKM\tTPM\n" + beside(GENES, [1] * 30, *PLACES[1:], *COUNTS[::-1]),
         1,
     ),
+    "RSEM, with intervals": (
+        lines(["gene_id", "transcript_id(s)", "length", "expected_count", "TPM", "pme_TPM", "TPM_ci_lower_bound"])
+        + beside(GENES, ["t1,t2"] * 30, PLACES[1], *COUNTS, PLACES[2]),
+        1,
+    ),
     "edgeR": ("gene\ta\tb\tlogCPM\tF\tPValue\n" + beside(GENES, *COUNTS, *PLACES[1:]), 2),
     "early HTSeq": (beside(GENES, COUNTS[0]) + "no_feature\t900\nambiguous\t9\nalignment_not_unique\t70\n", 1),
 }
@@ -173,6 +224,9 @@ NETWORKS = {
     "RegulonDB": "2)riType\t4)regulatorName\t11)riFunction\t19)firstGene\n"
     + beside(["tf-promoter"] * 30, SOURCES, ["activator", "repressor"] * 15, GENES),
     "correlations": "TF\ttarget\tcorrelation\n" + beside(SOURCES, GENES, SIGNS / 2),
+    "DoRothEA, no header": beside(SOURCES, "ABC" * 10, GENES, SIGNS),
+    "a species first": beside(["human"] * 30, SOURCES, GENES, SIGNS),
+    "a relation between": beside(SOURCES, ["TF-gene"] * 30, GENES, SIGNS),
     "TRRUST": beside(SOURCES, GENES, ["Activation", "Repression"] * 15, ["123;456", 7890] * 15),
 }
 
@@ -212,3 +266,11 @@ def test_each_of_scanpys_groups_has_its_own_order_of_genes():
     a = pd.DataFrame({"names": GENES, "logfoldchanges": EFFECT, "pvals": 0.1})
     table = pd.concat([a.add_prefix("a_"), a[::-1].reset_index(drop=True).add_prefix("b_")], axis=1)
     np.testing.assert_allclose(read_contrasts(table, Notes()).effect.loc[["a", "b"], GENES], [EFFECT, EFFECT])
+
+
+@pytest.mark.parametrize(
+    "headings", [("Log₂ fold change", "P-value"), ("Log2(Ratio) (KO vs WT)", "P-value (KO vs WT)")]
+)
+def test_results_of_clc_and_partek(tmp_path, headings):
+    text = lines(["Name", *headings]) + beside(GENES, EFFECT, [0.1] * 30)
+    np.testing.assert_allclose(read_contrasts(written(tmp_path, text), Notes()).effect, [EFFECT])

@@ -11,13 +11,14 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from unweave import InputError
 from unweave.io import files
-from unweave.io.matrices import read_matrix
+from unweave.io.matrices import read_matrix, read_whole
 from unweave.io.table import block, page
+from unweave.io.table.numerals import Marks
 from unweave.io.tsv import write_tsv
 from unweave.messages import Notes
 
@@ -95,6 +96,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, way):
 def test_packed_files_and_workbooks(read, tmp_path):
     assert_same(read(gzip.compress(CSV.encode()), "a.CSV.GZ"), TABLE)
     assert_same(read(bz2.compress(CSV.encode()), "a.csv.bz2"), TABLE)
+    assert_same(read(SAVED["tabs"], "text.xls"), TABLE)
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"About": ["this file"]}).to_excel(book, sheet_name="notes")
         TABLE.to_excel(book, sheet_name="data", startrow=2, startcol=1)
@@ -249,6 +251,7 @@ def tables(draw):
 
 
 @given(tables())
+@example(TABLE[:2].set_axis(pd.Index([";", "+0"], name="gene")))
 def test_our_own_tables_read_back(tmp_path_factory, table):
     path = tmp_path_factory.mktemp("own") / "weights.tsv"
     write_tsv(table, path)
@@ -322,6 +325,26 @@ def test_a_far_cell_is_found_before_the_workbook_is_loaded(tmp_path, name):
         archive.writestr(*SHEETS[name])
     with pytest.raises(InputError, match="reaches to row 90,000, column 1,000"):
         read_matrix(tmp_path / name, Notes())
+
+
+def test_a_far_cell_of_an_xls_is_found_in_its_dimensions(read):
+    with pytest.raises(InputError, match="reaches to row 65,536, column 256"):
+        read(b"\xd0\xcf" + struct.pack("<2H2I3H", 0x200, 14, 0, 65_536, 0, 256, 0), "a.xls")
+
+
+@given(
+    st.lists(st.sampled_from(["1", "-2.5", "1e3", ".5", "+1", "007", "", "NA", "nan", "-nan", "true", "[1]", "1,5"]))
+)
+def test_runs_of_numbers_read_as_each_cell_does(cells):
+    numbers, words = Marks().read_runs(["\t".join(cells)], "\t", len(cells))
+    assert words == {at: cell for at, cell in enumerate(cells) if cell in ("true", "[1]", "1,5")}
+    np.testing.assert_array_equal(numbers, pd.to_numeric(cells, errors="coerce"))
+
+
+def test_a_sheet_among_the_files_describes_the_samples(tmp_path):
+    TABLE.to_csv(tmp_path / "a.csv")
+    pd.DataFrame({"sample": TABLE.columns, "genotype": list("wwkk")})[::-1].to_csv(tmp_path / "b.csv", index=False)
+    assert read_whole(tmp_path, Notes()).points["genotype"].tolist() == list("wwkk")
 
 
 def test_a_remark_beside_the_table_is_no_part_of_it(tmp_path):

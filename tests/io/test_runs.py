@@ -192,3 +192,13 @@ def test_each_guide_with_a_list_of_its_cells(tmp_path):
     mtx(tmp_path, RUNS[0], ("cells_x_genes.mtx", "cells_x_genes.barcodes.txt", "cells_x_genes.genes.txt"))
     sheet(RUNS[0]).groupby("target")["cell_barcode"].agg(", ".join).to_csv(tmp_path / "dict.csv", header=False)
     assert_cells(tmp_path, RUNS[0], samples=tmp_path / "dict.csv")
+
+
+def test_starsolos_matrices_are_forms_of_one_run(tmp_path):
+    for kind in ("Gene", "GeneFull"):
+        (folder := tmp_path / "Solo.out" / kind / "filtered").mkdir(parents=True)
+        (folder / "barcodes.tsv").write_text("\n".join(BARCODES[:N]))
+        FEATURES[:4].to_csv(folder / "features.tsv", sep="\t", header=False, index=False)
+        for extra, name in enumerate(("matrix.mtx", "UniqueAndMult-EM.mtx")):
+            mmwrite(folder / name, sparse.coo_array(COUNTS[:N, :4].T + extra + (kind != "Gene")))
+    np.testing.assert_array_equal(to_dense(read_screen(tmp_path, Notes()).matrix), COUNTS[:N, :4])

@@ -255,3 +255,12 @@ def test_measures_of_quality_beside_the_genes_are_no_genes():
     table = COUNTS.T.assign(**{"target": TARGETS, "nCount_RNA": COUNTS.sum(), "percent.mt": 0.5})
     assert_counts(assay := read_screen(table, Notes()))
     assert assay.samples["nCount_RNA"].tolist() == COUNTS.sum().tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "listed"), [("{}_S7", "{}"), ("{}", "{}_R1.fastq.gz"), ("GSM1{0}_x.CEL.gz", "GSM1{}")]
+)
+def test_names_match_without_what_a_sequencer_or_geo_added(column, listed):
+    names = range(11, 17) if "GSM" in column else list("uvwxyz")
+    sheet = SHEET.assign(sample=list(map(listed.format, names)))[::-1]
+    assert_counts(read_screen(COUNTS.set_axis(list(map(column.format, names)), axis=1), Notes(), samples=sheet))

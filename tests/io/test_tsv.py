@@ -33,7 +33,7 @@ def test_a_wide_matrix_reads_back_with_its_names(tmp_path):
 @given(st.lists(st.floats(), min_size=2, max_size=8))
 def test_numbers_have_nine_digits_and_gaps_are_empty(tmp_path_factory, numbers):
     path = tmp_path_factory.mktemp("tsv") / "table.csv"
-    write_tsv(pd.DataFrame([numbers, numbers]).assign(n=3, found=True), path, header=False, separator=",")
+    write_tsv(pd.DataFrame([numbers, numbers]).assign(n=3, found=True), path, header=False)
     for *cells, n, found in (line.split(",") for line in path.read_text().splitlines()):
         assert (n, found) == ("3", "True")
         assert [cell == "" for cell in cells] == list(np.isnan(numbers))

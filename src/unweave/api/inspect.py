@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from unweave.api.screens import open_screen
 from unweave.io.containers import is_container, open_cells
 from unweave.io.contrasts import read_contrasts
 from unweave.io.files import as_inputs
@@ -16,8 +15,9 @@ from unweave.io.jcampdx import is_jcamp
 from unweave.io.matrices import read_whole
 from unweave.io.networks import is_network, read_edges
 from unweave.io.screens import read_screen
-from unweave.io.sheets import is_sheet, read_sheet
+from unweave.io.sheets import is_sheet, read_sheet, with_sheets
 from unweave.io.table.page import Page, read_page
+from unweave.io.table.words import as_names
 from unweave.matrix.kind import guess_kind
 from unweave.matrix.matrix import cleaned
 from unweave.messages import InputError, Notes, check_choice, counted, listing, shortened
@@ -126,13 +126,15 @@ def _matrix(
                 "values": f"{np.nanmin(spectra):.4g} to {np.nanmax(spectra):.4g}",
             }
             return Inspection("spectra", spectra.shape, facts, _columns(matrix.outputs, "describes the spectra"))
-        assay = Assay(matrix.values.to_numpy().T, matrix.points, matrix.outputs)
+        assay = with_sheets(Assay(matrix.values.to_numpy().T, matrix.points, matrix.outputs), samples, notes)
     return None if only_spectra else _expression(assay, {"scale": guess_scale(assay.matrix)}, {})
 
 
 def _screen(
     inputs: list[Any], notes: Notes, samples: Any, reading: dict[str, Any], options: dict[str, Any]
 ) -> Inspection:
+    from unweave.api.screens import open_screen
+
     screen = open_screen(inputs, notes, samples=samples, **reading, **options)
     roles = {
         name: role
@@ -188,6 +190,6 @@ def _names(names: Any) -> str:
 
 
 def _columns(about: pd.DataFrame, role: str) -> pd.DataFrame:
-    some = [column.dropna().astype(str).unique() for _, column in about.items()]
+    some = [as_names(column.dropna().drop_duplicates()) for _, column in about.items()]
     examples = [shortened(f"{len(cells):,} distinct: {listing(cells[:3])}", 80) for cells in some]
     return pd.DataFrame({"role": role, "examples": examples}, about.columns.astype(str).rename("column"))

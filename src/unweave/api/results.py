@@ -8,12 +8,12 @@ from typing import Any, Literal, Protocol
 
 import pandas as pd
 
-from unweave.io.archive import FILE_NAME, TYPES, archive_in, read_archive, write_archive
+from unweave.io.archive import FILE_NAME, archive_in, read_archive, write_archive
 from unweave.io.export import FORMATS
 from unweave.io.folder import Writer, write_file, write_folder
 from unweave.io.tsv import write_tsv
 from unweave.messages import InputError, listing
-from unweave.result import Result
+from unweave.result import Effects, Network, Programs, Result, Sources
 
 REPORT_NAME = "report.html"
 
@@ -29,15 +29,15 @@ def save(result: Tabulated, folder: PathLike, *, overwrite: bool = False) -> lis
     """Write a result's tables, `report.html` and `result.h5ad` into `folder`, whole or not at all; return their names.
 
     Simulations, scores and checks write only their tables. A folder that has content is refused without `overwrite`;
-    with it, only files that unweave wrote are replaced.
+    with it, only files that unweave wrote are replaced, and none that the result was read from.
     """
     writers: dict[str, Writer] = {}
     for name, table in result.tables().items():
         ending, write = ("tsv", write_tsv) if isinstance(table, pd.DataFrame) else ("h5ad", _write_anndata)
         writers[f"{name}.{ending}"] = partial(write, table)
-    if isinstance(result, Result) and type(result) in TYPES.values():
+    if isinstance(result, Effects | Network | Programs | Sources):
         writers |= {REPORT_NAME: partial(_write_page, result), FILE_NAME: partial(write_archive, result)}
-    write_folder(Path(folder).expanduser(), writers, overwrite=overwrite)
+    write_folder(Path(folder).expanduser(), writers, overwrite=overwrite, inputs=_read_for(result))
     return list(writers)
 
 
@@ -52,7 +52,7 @@ def write_report(result: Result | PathLike, path: PathLike | None = None, *, ove
         saved = Path() if isinstance(result, Result) else Path(result).expanduser()
         path = (saved if saved.is_dir() else saved.parent) / REPORT_NAME
     path = Path(path).expanduser()
-    write_file(path, partial(_write_page, opened(result)), overwrite=overwrite, inputs=_files(result))
+    write_file(path, partial(_write_page, opened(result)), overwrite=overwrite, inputs=_read_for(result))
     return path
 
 
@@ -67,15 +67,18 @@ def export(result: Result | PathLike, path: PathLike, *, format: Format | None =
     chosen = format.lower() if format else by_ending.get(path.suffix.lower())
     if chosen not in FORMATS:
         raise InputError(f"End the file's name in one of {listing(by_ending)}, or set format= to {listing(FORMATS)}.")
-    write_file(path, partial(FORMATS[chosen][1], opened(result)), overwrite=overwrite, inputs=_files(result))
+    write_file(path, partial(FORMATS[chosen][1], opened(result)), overwrite=overwrite, inputs=_read_for(result))
 
 
 def opened(result: Result | PathLike) -> Result:
     return result if isinstance(result, Result) else load(result)
 
 
-def _files(result: Result | PathLike) -> list[Path]:
-    return [] if isinstance(result, Result) else [archive_in(Path(result).expanduser())]
+def _read_for(result: object) -> list[Path]:
+    """The files that a result came from, which are never replaced."""
+    if isinstance(result, str | os.PathLike):
+        return [archive_in(Path(result).expanduser())]
+    return [path for part in (result, getattr(result, "effects", None)) for path in getattr(part, "inputs", ())]
 
 
 def _write_page(result: Result, path: Path) -> None:

@@ -19,20 +19,15 @@ def demo(*, output: Destination = Path("unweave-demo"), overwrite: Overwrite = F
         The folder for the data and the results.
     """
     check_folder(output, overwrite=overwrite)
-    jobs: list[tuple[str, str, Callable[..., Any], str, Callable[..., Any]]] = [
-        ("Who regulates whom?", "screen", unweave.simulate.perturb_seq, "network", unweave.infer_network),
-        (
-            "What hidden sources drive these data?",
-            "mixtures",
-            unweave.simulate.mixtures,
-            "sources",
-            unweave.find_sources,
-        ),
-    ]
-    for question, data_name, simulate, result_name, solve in jobs:
+    simulate = unweave.simulate
+    jobs: dict[str, tuple[str, Callable[..., Any], str, Callable[..., Any]]] = {
+        "Who regulates whom?": ("screen", simulate.perturb_seq, "network", unweave.infer_network),
+        "What hidden sources drive these data?": ("mixtures", simulate.mixtures, "sources", unweave.find_sources),
+    }
+    for question, (data_name, make, result_name, solve) in jobs.items():
         say(question)
         with progress_bars():
-            simulated = simulate()
+            simulated = make()
             result = solve(simulated.data)
             unweave.save(simulated, output / data_name, overwrite=overwrite)
             unweave.save(result, output / result_name, overwrite=overwrite)

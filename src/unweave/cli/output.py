@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from cyclopts import Parameter
 
 import unweave
 from unweave.cli.terminal import progress_bars, say
-from unweave.io.folder import check_folder
+from unweave.io.folder import check_folder, write_file
 from unweave.messages import InputError
 
 Inputs = Annotated[list[Path], Parameter(show_default=False)]
@@ -57,3 +58,11 @@ def deliver_or_print(job: Callable[[], Any], inputs: Iterable[object], output: P
         say(repr(result))
     else:
         Output(output=output, overwrite=overwrite).deliver(job, inputs)
+
+
+def deliver_table(table: Any, inputs: Iterable[object], output: Path, overwrite: bool) -> None:
+    """For a command whose answer is one DataFrame."""
+    from unweave.io.tsv import write_tsv
+
+    write_file(output, partial(write_tsv, table), overwrite=overwrite, inputs=files_named(inputs))
+    say("\n".join([*(f"Note: {note}" for note in table.attrs.get("notes", ())), f"Wrote '{output}'."]))

@@ -1,7 +1,8 @@
 """The commands that make data with a known truth."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -58,14 +59,8 @@ def knockouts(
             edges = unweave.read_network(topology)
         else:
             edges = simulate.power_law(n_genes, min_degree=min_degree, max_degree=max_degree, seed=seed)
-        return simulate.knockouts(
-            simulate.shuffled(edges, seed=seed) if shuffle else edges,
-            replicates=replicates,
-            noise=noise,
-            hill=(hill[0], hill[-1]),
-            remaining=remaining,
-            seed=seed,
-        )
+        edges, hills = simulate.shuffled(edges, seed=seed) if shuffle else edges, (hill[0], hill[-1])
+        return simulate.knockouts(edges, replicates=replicates, noise=noise, hill=hills, remaining=remaining, seed=seed)
 
     output.deliver(job, [topology])
 
@@ -107,8 +102,7 @@ def perturb_seq(
     seed
         Another seed gives other data.
     """
-    options = _all_but_output(locals())
-    output.deliver(lambda: unweave.simulate.perturb_seq(**options))
+    _deliver(unweave.simulate.perturb_seq, **locals())
 
 
 @app.command
@@ -124,7 +118,7 @@ def mixtures(*, output: Output, design: Literal[35, 50, "reaction"] = 35, noise:
     seed
         Another seed gives other compounds.
     """
-    output.deliver(lambda: unweave.simulate.mixtures(design=design, noise=noise, seed=seed))
+    _deliver(unweave.simulate.mixtures, **locals())
 
 
 @app.command
@@ -158,9 +152,8 @@ def expression(
     seed
         Another seed gives other data.
     """
-    options = _all_but_output(locals())
-    output.deliver(lambda: unweave.simulate.expression(**options))
+    _deliver(unweave.simulate.expression, **locals())
 
 
-def _all_but_output(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if name != "output"}
+def _deliver(simulate: Callable[..., object], output: Output, **options: object) -> None:
+    output.deliver(lambda: simulate(**options))

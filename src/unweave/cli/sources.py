@@ -1,17 +1,24 @@
 """The commands that take expression or spectra."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import unweave
-from unweave.cli.output import Destination, Inputs, OptionalFolder, Output, Overwrite, Switch, deliver_or_print
+from unweave.cli.output import (
+    Destination,
+    Inputs,
+    OptionalFolder,
+    Output,
+    Overwrite,
+    Switch,
+    deliver_or_print,
+    deliver_table,
+)
 from unweave.cli.screens import Names
 from unweave.cli.terminal import progress_bars, say
-from unweave.io.folder import write_file
 
 
 @Parameter(name="*", group="Reading the data")
@@ -123,18 +130,10 @@ def sources(
     scheduler
         The address of a Dask scheduler on a trusted network, whose workers can read DATA.
     """
-    options: dict[str, Any] = {
-        "n_sources": n_sources,
-        "prior": prior,
-        "references": references,
-        "kind": kind,
-        "log": log,
-    }
-    options |= {"centre": centre, "seed": seed, "samples": samples, "scheduler": scheduler}
+    options: dict[str, Any] = {"n_sources": n_sources, "prior": prior, "references": references, "samples": samples}
+    options |= {"kind": kind, "log": log, "centre": centre, "seed": seed, "scheduler": scheduler}
     options |= vars(matrix) | vars(spectra) | vars(comparison) | vars(papers)
-    output.deliver(
-        lambda: unweave.find_sources(data, **options), [*data, *map(Path, spectra.blank or ()), *options.values()]
-    )
+    output.deliver(lambda: unweave.find_sources(data, **options), [data, *options.values()])
 
 
 def transform(
@@ -156,15 +155,12 @@ def transform(
     data
         The new spectra or samples.
     output
-        The table to write, with a row for each sample.
+        The table to write (.tsv or .csv), with a row for each sample.
     intervals
         For spectra, add the columns NAME_low and NAME_high: 95% intervals that include the feasible bands.
     """
-    from unweave.io.tsv import write_tsv
-
     table = unweave.transform(result, data, intervals=intervals, **vars(matrix))
-    write_file(output, partial(write_tsv, table), overwrite=overwrite, inputs=data)
-    say("\n".join([*(f"Note: {note}" for note in table.attrs["notes"]), f"Wrote '{output}'."]))
+    deliver_table(table, [data, result], output, overwrite)
 
 
 def sweep(data: Inputs, /, *, n_sources: int | None = None, matrix: MatrixOptions = _MATRIX) -> None:

@@ -17,9 +17,9 @@ from unweave.io.table.text import read_words
 from unweave.io.table.words import GENES, as_names, means
 from unweave.messages import InputError, Notes, counted, listing
 
-#: The headings of DESeq2, edgeR, limma, Seurat, scanpy, Cuffdiff and sceptre. '_' stands for any mark, or none.
+#: The headings of DESeq2, edgeR, limma, Seurat, scanpy, Cuffdiff, sceptre, CLC and Partek. '_' is any mark, or none.
 _HEADINGS = {
-    "effect": r"(?:avg_)?log_2?_(?:fc|fold_changes?)\)?|lfc|coef",
+    "effect": r"(?:avg_)?log_[2₂]?_(?:fc|fold_changes?|ratio)\)?|lfc|coef",
     "se": r"lfc_se|se|std_err(?:or)?",
     "statistic": r"stat|t|z|scores|wald_stats|test_stat",
     "square": r"f|lr",
@@ -35,7 +35,7 @@ _ROLES = [
     for role, words in _HEADINGS.items()
 ]
 _GALAXY = ["gene", "baseMean", "log2FoldChange", "lfcSE", "stat", "pvalue", "padj"]
-_ANY_EFFECT = re.compile(r"log\W?_?2?[\W_]*f(c|old)|lfc|coef", re.IGNORECASE)
+_ANY_EFFECT = re.compile(r"log\W?_?[2₂]?[\W_]*(fc|fold|ratio)|lfc|coef", re.IGNORECASE)
 _CONTRAST = re.compile(
     r"(contrast|comparison|perturbation|perturbed|(grna)?target|knock(out|down)|condition|treatment|genotype|group|"
     r"cluster|source|tf|regulator)(gene)?(id|name)?"
@@ -86,6 +86,7 @@ def read_contrasts(data: Any, notes: Notes) -> Contrasts | None:
     if len(set(names)) < len(names):
         raise InputError(f"The tables of results share names: {listing(names)}. Name each for its perturbation.")
     notes.facts += own.facts
+    notes.files.update(item.absolute() for item in likely if isinstance(item, Path))
     notes.say(f"Took the data as the results of {counted(len(names), 'contrast')}: {listing(names)}.")
     numbers = pd.concat([_completed(table) for table in tables], axis=1, keys=names)
     genes = pd.concat([table.select_dtypes(exclude=["number", "bool"]) for table in tables])
@@ -109,7 +110,7 @@ def _is_galaxy(text: str) -> bool:
 
 def _role(heading: object) -> tuple[str, str] | None:
     """The column's role, and the contrast that its heading names."""
-    return next(((role, hit[1]) for role, form in _ROLES if (hit := form.fullmatch(str(heading)))), None)
+    return next(((role, hit[1].strip("()")) for role, form in _ROLES if (hit := form.fullmatch(str(heading)))), None)
 
 
 def _groups(header: Iterable[object]) -> dict[str, dict[str, int]]:
@@ -135,11 +136,10 @@ def _tables(source: Path | pd.DataFrame, notes: Notes) -> Iterator[tuple[str, pd
     for page in read_pages(source):
         if _is_galaxy("\n".join(page.lines[:5])):
             page = as_page(source, "\n".join(["\t".join(_GALAXY), *page.lines]), page.worksheet) or page
-        row = page.header_row(lambda cell: bool(_role(cell)))
-        if row is None or not _groups(page.cells(page.lines[row])):
+        if not _groups(page.header(_role)):
             notes.say(f"Took no values from {page.name}.")
             continue
-        cells = read_words(page, lambda cell: bool(_role(cell)))
+        cells = read_words(page, _role)
         header = cells.iloc[0].tolist()
         header = ["", *header[:-1]] if header[0] and not header[-1] else header  # R writes no cell above the row names
         name = page.worksheet or re.sub(r"^[\W_]+|[\W_]+$", "", _TOOL.sub("", stem(source))) or stem(source)

@@ -60,8 +60,7 @@ _MOST_NUMERIC = 6  # columns in a list that has no telling header
 
 
 def page_lists_edges(page: Page) -> bool:
-    row = page.header_row(is_heading)
-    header = page.cells(page.lines[row]) if row is not None else max(page.sample[:3], key=len)
+    header = page.header(is_heading)
     # Where genes go by numbers and no line is a header, only the width tells.
     return _lists_edges(header, page.sample) or (len(header) <= 3 and all(map(is_number, header[:2])))
 

@@ -75,7 +75,7 @@ FORMATS: dict[str, tuple[str, Callable[[Result, Path], None]]] = {
     "graphml": (".graphml", _write_graphml),
     "sif": (".sif", _write_sif),
     "dream": (".txt", _write_dream),
-    "tsv": (".tsv", lambda result, path: write_tsv(edge_list(result), path)),
+    "tsv": (".tsv", lambda result, path: write_tsv(edge_list(result), path, separator="\t")),
     "csv": (".csv", lambda result, path: write_tsv(edge_list(result), path, separator=",")),
 }
 

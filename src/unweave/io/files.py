@@ -99,6 +99,8 @@ def tables_in(inputs: list[Any], notes: Notes) -> list[Any]:
             continue
         if tables := _quantified([*item.glob("*"), *item.glob("*/*")]):
             tables += [path for path in item.glob("*") if ending(path) in _TABLES and _SHEET.search(path.name)]
+        elif (item / "result.h5ad").is_file() and (item / "report.html").is_file():
+            raise InputError(f"The folder '{item}' holds a result of unweave. Give the data, or one of its tables.")
         elif stored := [path for path in files_in(item) if ending(path) == ".h5ad"]:
             raise InputError(f"The folder '{item}' holds AnnData. Give the file itself: {listing(stored, 3)}.")
         tables = list(dict.fromkeys(tables)) or _exports(files_in(item))

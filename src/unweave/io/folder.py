@@ -37,9 +37,9 @@ def check_folder(folder: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) 
             _spare(inputs, [folder, *(folder / name for name in own)])
 
 
-def write_folder(folder: Path, writers: Mapping[str, Writer], *, overwrite: bool) -> None:
+def write_folder(folder: Path, writers: Mapping[str, Writer], *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Call each writer with a path for its file, and move all the files into `folder` once the last has succeeded."""
-    check_folder(folder, overwrite=overwrite)
+    check_folder(folder, overwrite=overwrite, inputs=inputs)
     with _explained(folder):
         if not folder.exists():
             with _stage(folder) as stage:
@@ -152,7 +152,7 @@ def _clear_up(folder: Path) -> None:
 
 def _spare(inputs: Iterable[Path], replaced: list[Path]) -> None:
     for given in inputs:
-        if any(given.samefile(path) for path in replaced):
+        if given.exists() and any(given.samefile(path) for path in replaced):
             raise InputError(f"Writing to '{replaced[0]}' would replace the input '{given}'. Choose another name.")
 
 

@@ -42,8 +42,11 @@ def side_by_side(parts: list[Annotated], notes: Notes) -> Annotated:
     joined = pd.concat(numbered, axis=1, join="inner")
     if not len(joined):
         starts = listing(dict.fromkeys(table.index[0] for table in tables))
-        raise InputError(f"The tables have no row in common: they start with {starts}. Give tables of the same genes.")
-    if lost := len(set().union(*(table.index for table in tables)).difference(joined.index.droplevel(1))):
+        raise InputError(
+            f"The tables have no row in common: they start with {starts}. Give tables of the same genes, and "
+            "any sample sheet as samples=."
+        )
+    if lost := len(set().union(*(table.index for table in tables)).difference(joined.index.get_level_values(0))):
         notes.say(f"Left out {counted(lost, 'gene')} that some of the tables lack.")
     return Annotated(joined.droplevel(1), genes.iloc[numbered[0].index.get_indexer(joined.index)], samples)
 

@@ -17,7 +17,7 @@ _CHANCE = 0.1  # wells share about 1% of their barcodes
 _MOST_FILES = 20_000  # more names are those of cells
 _RUNS = re.compile(r"(sample|run|lane|batch|library|channel|gemgroup|gemwell|origident|gsm)(id|name)?")
 _FILE_PARTS = re.compile(
-    r"^.*[/\\]|([._]?(Aligned|sorted|ReadsPerGene|quant)\w*|_S\d+_L\d{3}(_R[12]_001)?"
+    r"^.*[/\\]|([._]?(Aligned|sorted|ReadsPerGene|quant)\w*|_S\d+(_L\d{3})?|_R[12](_001|(?=\.f))"
     r"|\.(out|bam|sam|cram|fastq|fq|gz|txt|tsv|genes|counts?|h5|h5ad))*$"
 )
 
@@ -33,6 +33,7 @@ def _spellings(names: pd.Index) -> Iterator[Callable[[str], str]]:
     if len(names) > _MOST_FILES:
         return
     yield lambda file: _loosely(_FILE_PARTS.sub("", file))
+    yield lambda file: re.sub(r"^(GSM\d+)[._].*", r"\1", file)  # GEO's files start with the accession
     yield lambda number: re.sub(r"(?<!\d)0+(?=\d)", "", _loosely(number))  # a spreadsheet drops the zeros of '007'
     words = [_loosely(name).split(".") for name in names]
     ends = [[""], [""]]

@@ -47,12 +47,9 @@ def is_network(source: Any) -> bool:
         return isinstance(source, dict) or (isinstance(source, pd.DataFrame) and edge_lists.names_ends(source.columns))
     if ending(page.path) in (*_FORMATS, ".json", ".graphml"):
         return True
-    header = page.header_row(edge_lists.is_heading)
-    ends = (
-        edge_lists.names_ends(page.cells(page.lines[header]))
-        if header is not None
-        else len({cells[0] for cells in page.sample}) < len(page.sample)
-    )
+    sources_repeat = len({cells[0] for cells in page.sample}) < len(page.sample)
+    is_bare = page.header_row(edge_lists.is_heading) is None
+    ends = sources_repeat if is_bare else edge_lists.names_ends(page.header(edge_lists.is_heading))
     return any(test(page) for test, _ in _FORMATS.values()) or (ends and edge_lists.page_lists_edges(page))
 
 

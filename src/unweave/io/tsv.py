@@ -14,8 +14,9 @@ _CELLS_AT_ONCE = 500_000
 _UNSAFE = re.compile(r"'*(\s*[=+\-@#]|[\t\r])")
 
 
-def write_tsv(table: pd.DataFrame, path: Path, *, header: bool = True, separator: str = "\t") -> None:
-    """Write `table`, with its index if that has a name."""
+def write_tsv(table: pd.DataFrame, path: Path, *, header: bool = True, separator: str = "") -> None:
+    """Write `table`, with its index if that has a name. A file that is named .csv gets commas."""
+    separator = separator or ("," if path.suffix.lower() == ".csv" else "\t")
     parts = [table.index.to_frame()] if table.index.name is not None else []
     kinds = table.dtypes.tolist()
     parts += [table.iloc[:, list(places)] for _, places in groupby(range(len(kinds)), kinds.__getitem__)]

@@ -37,6 +37,14 @@ class Annotated:
         return Annotated(self.values.T, self.points, self.outputs)
 
 
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > MOST_ROWS or n_rows * n_columns > MOST_VALUES:
+        raise InputError(
+            f"The matrix has {n_rows:,} × {n_columns:,} values, and the limit is {MOST_VALUES:,}, in at most "
+            f"{MOST_ROWS:,} rows. Keep the most variable genes, or sum cells into groups."
+        )
+
+
 def clean_matrix(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     return cleaned(Annotated.of(table), notes).values
 
@@ -44,13 +52,7 @@ def clean_matrix(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
 def cleaned(matrix: Annotated, notes: Notes) -> Annotated:
     """As floats, with distinct names, NaN for what is not finite, and no empty row or column."""
     table = matrix.values
-    if len(table) > MOST_ROWS:
-        raise InputError(f"The matrix has {len(table):,} rows, and the limit is {MOST_ROWS:,}. Give a part of it.")
-    if table.size > MOST_VALUES:
-        raise InputError(
-            f"The matrix has {table.shape[0]:,} × {table.shape[1]:,} values, and the limit is {MOST_VALUES:,}. "
-            "Keep the most variable genes, or sum cells into groups."
-        )
+    check_size(*table.shape)
     values = table.to_numpy(np.float64, na_value=np.nan)
     if not np.isfinite(values).all():
         if infinite := int(np.isinf(values).sum()):

@@ -138,7 +138,7 @@ def _edge(page: Page, shape: Shape, rows: Sequence[int], fewest_cells: int) -> i
             others, gap = others + len(run), sum(not _is_blank_row(page, shape, row) for row in run)
             continue
         size = sum(shape.tally(page.cells(page.lines[row]))[0] for row in run)
-        if edge is None or (size > largest and gap > 1 and others > fitting):
+        if edge is None or (gap > 1 and size > largest * (1 if others > fitting else _SURE_RUN)):
             edge = run[0]
         largest, fitting = max(largest, size), fitting + len(run)
         if len(run) == _SURE_RUN:

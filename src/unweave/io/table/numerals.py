@@ -57,8 +57,8 @@ class Marks:
             return numbers, {}
         cells = pd.Series(text.replace(separator, "\n").replace(INNER, separator).split("\n")[:count], dtype=object)
         numbers, is_text = self.read_column(cells)
-        words = cells[is_text].map(str.strip)
-        return numbers, words[~words.isin(MISSING)].to_dict()
+        words = zip(np.flatnonzero(is_text).tolist(), map(str.strip, cells[is_text]), strict=True)
+        return numbers, {at: word for at, word in words if word not in MISSING}
 
     def respelt(self, cell: str) -> str:
         """With a decimal point and no other mark, if it is a number."""

@@ -108,10 +108,15 @@ class Page:
         """The cells of some lines from all over."""
         return [self.cells(line) for line in _some(self.lines, self.body)]
 
-    def header_row(self, is_heading: Callable[[str], bool]) -> int | None:
+    def header_row(self, is_heading: Callable[[str], object]) -> int | None:
         """The first of the top rows with two known headings."""
         top = (self.cells(line) for line in self.lines[:_TOP])
-        return next((row for row, cells in enumerate(top) if sum(map(is_heading, set(cells[:_TOP]))) > 1), None)
+        return next((row for row, cells in enumerate(top) if len(set(filter(is_heading, cells[:_TOP]))) > 1), None)
+
+    def header(self, is_heading: Callable[[str], object]) -> list[str]:
+        """The cells of the `header_row`, or else of the longest row near the top."""
+        row = self.header_row(is_heading)
+        return max(self.sample[:3], key=len) if row is None else self.cells(self.lines[row])
 
 
 def read_page(path: Path, notes: Notes) -> Page:

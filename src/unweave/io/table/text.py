@@ -14,7 +14,7 @@ from unweave.messages import InputError
 CELLS_AT_ONCE = 200_000
 
 
-def read_words(page: Page, is_heading: Callable[[str], bool]) -> pd.DataFrame:
+def read_words(page: Page, is_heading: Callable[[str], object]) -> pd.DataFrame:
     """Every cell as text, by line number, without titles and remarks. A header is still the first row."""
     header = page.header_row(is_heading)
     lines = unquoted(page, page.lines[header or 0 :])

@@ -50,7 +50,8 @@ def _extents(path: Path, content: bytes) -> Iterator[tuple[int, int, int]]:
     """The height, width and filled cells of each sheet, which the library tells only once it has loaded them all."""
     if not content.startswith(b"PK"):  # in .xls, each sheet has a record DIMENSIONS
         for found in re.findall(rb"(?s)\x00\x02\x0e\x00..\0\0(...\0.\0.[\0\1])\0\0", content):
-            yield *struct.unpack("<I2xH", found), len(content) // 6
+            height, width = struct.unpack("<I2xH", found)
+            yield height, width, len(content) // 6
         return
     archive = zipfile.ZipFile(io.BytesIO(content))
     if sum(member.file_size for member in archive.filelist) > MOST_BYTES:
