@@ -138,6 +138,14 @@ def test_transmittance_is_a_reason_for_doubt(tmp_path):
     assert "transmittances" in found.attrs["notes"][0]
 
 
+@pytest.mark.parametrize("full", [1, 100])
+def test_an_analysis_takes_absorbances(tmp_path, full):
+    for name in NAMES[:2]:
+        written(tmp_path, "nm\tTransmittance\n" + two_columns(AXIS, full * 10 ** -SPECTRA.loc[name]), f"{name}.txt")
+    written(tmp_path, "Mode: transmission\n" + two_columns(AXIS, SPECTRA.iloc[2]), "mix10.txt")  # but its bands rise
+    assert_same(open_whole(tmp_path, Notes()).values)
+
+
 def test_a_table_of_amounts_among_the_files_is_no_part_of_the_spectra(tmp_path):
     written(tmp_path, SPECTRA.to_csv())
     written(tmp_path, pd.DataFrame({"Cu": [1, 0, 2], "Ni": [0, 3, 1]}, NAMES).to_csv(), "amounts.csv")

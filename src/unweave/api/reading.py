@@ -14,10 +14,10 @@ def read_spectra(path: Any, *, transpose: bool | None = None) -> pd.DataFrame:
 
     The columns are the positions on the axis, in the file's order. Spectra on differing axes are interpolated to the
     commonest one. Set `transpose` to True if the spectra are a table's columns, or to False if they are its rows;
-    left out, it is guessed. `attrs["notes"]` of the result lists what was guessed or left out.
+    left out, it is guessed. Transmittances stay as they are. `attrs["notes"]` lists what was guessed or left out.
     """
     with Notes() as notes:
-        return _noted(read_matrix(path, notes, transpose=transpose), notes)
+        return _noted(read_matrix(path, notes, transpose=transpose, convert=False), notes)
 
 
 def read_network(path: Any) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unweave.io.files import stem
-from unweave.io.scans import warn_of_transmittance
+from unweave.io.quantities import TRANSMITTED
 from unweave.io.table.page import Page
 from unweave.messages import InputError, Notes, listing
 
@@ -53,7 +53,7 @@ def read_jcamp(page: Page, notes: Notes) -> list[pd.DataFrame]:
     if len(kept) < len(found):
         notes.say(f"Took no values from the tables of peaks, or the imaginary parts, in {page.name}.")
     if any(block.get("YUNITS", "").upper().lstrip("% ").startswith("T") for block, *_ in kept):
-        warn_of_transmittance(notes)
+        notes.warn(TRANSMITTED)
     masses = np.concatenate([x for *_, x, _ in kept]).round()
     if _is_peaks(*kept[0][:2]) and not np.ptp(masses) * len(kept) < MOST_POINTS:
         raise InputError(f"The masses in '{page.path}' span more than {MOST_POINTS:,} points, or some are missing.")

@@ -15,7 +15,7 @@ from unweave.io.containers import as_frame, is_container, open_containers, refus
 from unweave.io.files import as_inputs, sample_name, tables_in
 from unweave.io.joining import together
 from unweave.io.matching import n_listed
-from unweave.io.quantities import TRANSMITTANCE, gene_values, is_quantity
+from unweave.io.quantities import TRANSMITTANCE, TRANSMITTED, gene_values, in_absorbance, is_quantity
 from unweave.io.sheets import annotate, is_sheet, read_sheet
 from unweave.io.table.labels import Table, read_table
 from unweave.io.table.page import Page, largest_of, read_pages
@@ -40,8 +40,13 @@ def read_matrix(data: Any, notes: Notes, **options: Any) -> pd.DataFrame:
     return read_whole(data, notes, **options).values
 
 
-def read_whole(data: Any, notes: Notes, *, layer: str | None = None, transpose: bool | None = None) -> Annotated:
-    """Floats, under numbers if the points lie on an axis. `transpose` says that a table's outputs are its columns."""
+def read_whole(
+    data: Any, notes: Notes, *, layer: str | None = None, transpose: bool | None = None, convert: bool = True
+) -> Annotated:
+    """Floats, under numbers if the points lie on an axis.
+
+    `transpose` says that a table's outputs are its columns. `convert` turns files' transmittances into absorbances.
+    """
     inputs = as_inputs(data)
     if all(map(is_container, inputs)):
         assay = open_containers(inputs, notes, layer=layer)
@@ -54,9 +59,9 @@ def read_whole(data: Any, notes: Notes, *, layer: str | None = None, transpose: 
     refuse_layer(layer)
     inputs = tables_in(inputs, notes)
     if all(isinstance(item, Path) for item in inputs):
-        return _from_pages([page for path in inputs for page in _pages_of(path, notes)], notes, transpose)
+        return _from_pages([page for path in inputs for page in _pages_of(path, notes)], notes, transpose, convert)
     tables = (
-        [read_whole(item, notes, transpose=transpose)]
+        [read_whole(item, notes, transpose=transpose, convert=convert)]
         if isinstance(item, Path)
         else _from_table(read_table(item, notes), notes, transpose)
         for item in inputs
@@ -80,14 +85,16 @@ def _is_one_spectrum(page: Page) -> bool:
     return narrow and any(means(AXIS, cell) for line in page.lines[:_PREAMBLE] for cell in page.cells(line))
 
 
-def _from_pages(pages: list[Page], notes: Notes, transpose: bool | None) -> Annotated:
+def _from_pages(pages: list[Page], notes: Notes, transpose: bool | None, convert: bool) -> Annotated:
     """Sheets and tables of amounts often lie among the measurements."""
     sheets = [page for page in pages if pages[1:] and not jcampdx.is_jcamp(page) and is_sheet(page)]
     read, said = {}, defaultdict(list)
-    for page, parts, facts in _read_each([page for page in pages if page not in sheets] or pages, notes, transpose):
+    for page, parts, own in _read_each([page for page in pages if page not in sheets] or pages, transpose):
+        if TRANSMITTED in own.warnings or (parts[0].has_axis and _says_transmittance(page)):
+            parts = [in_absorbance(part, notes, convert) for part in parts]
         read[page] = parts
-        for fact in facts:
-            said[fact].append(page.name)
+        for fact in own.facts:
+            said[tuple(fact.split(page.name, 1))].append(page.name)
     for around, names in said.items():  # once for all files
         notes.say((names[0] + (f" and {counted(len(names) - 1, 'other file')}" if names[1:] else "")).join(around))
     on_axis = {page: parts for page, parts in read.items() if parts[0].has_axis}
@@ -114,32 +121,28 @@ def _names_of(pages: list[Page]) -> list[str]:
     return [folder.name for folder in folders] if len(set(files)) == 1 < len(set(folders)) else files
 
 
-def _read_each(
-    pages: list[Page], notes: Notes, transpose: bool | None
-) -> Iterator[tuple[Page, list[Annotated], list[tuple[str, ...]]]]:
-    """Each page's matrices, and its notes cut at its name. A form whose second column was all it gave is known."""
-    known: dict[object, tuple[pd.Index, list[tuple[str, ...]]]] = {}
+def _read_each(pages: list[Page], transpose: bool | None) -> Iterator[tuple[Page, list[Annotated], Notes]]:
+    """Each page's matrices and notes. A form whose second column was all it gave is known from then on."""
+    known: dict[object, tuple[Page, pd.Index, Notes]] = {}
     for page in pages:
-        if jcampdx.is_jcamp(page):
-            yield page, [Annotated.of(values) for values in jcampdx.read_jcamp(page, notes)], []
-            continue
-        form, spectrum = (as_pairs(page) if pages[1:] else None) or (None, np.empty(0))
+        form, spectrum = (as_pairs(page) if pages[1:] and not jcampdx.is_jcamp(page) else None) or (None, np.empty(0))
         if form in known:
-            axis, facts = known[form]
+            first, axis, notes = known[form]
             parts = [Annotated.of(pd.DataFrame(spectrum[None], [sample_name(page.path)], axis))]
-        else:
-            with Notes(warnings=notes.warnings) as own:
-                parts = _read_sections(page, own, transpose)
-            facts, values = [tuple(fact.split(page.name, 1)) for fact in own.facts], parts[0].values
-            is_alone = len(parts) == 1 and values.shape == (1, len(spectrum)) and parts[0].outputs.empty
-            if form and is_alone and parts[0].has_axis and np.allclose(values, spectrum, atol=0):
-                known[form] = values.columns, facts
-        if parts[0].has_axis and _says_transmittance(page):
-            scans.warn_of_transmittance(notes)
-        yield page, parts, facts
+            yield page, parts, replace(notes, facts=[fact.replace(first.name, page.name) for fact in notes.facts])
+            continue
+        with Notes() as notes:
+            parts = _read_sections(page, notes, transpose)
+        values = parts[0].values
+        is_alone = len(parts) == 1 and values.shape == (1, len(spectrum)) and parts[0].outputs.empty
+        if form and is_alone and parts[0].has_axis and np.allclose(values, spectrum, atol=0):
+            known[form] = page, values.columns, notes
+        yield page, parts, notes
 
 
 def _read_sections(source: Page, notes: Notes, transpose: bool | None) -> list[Annotated]:
+    if jcampdx.is_jcamp(source):
+        return [Annotated.of(values) for values in jcampdx.read_jcamp(source, notes)]
     blocks, parts = sections(source), []
     if below := int((source.numbers > blocks[-1].numbers[-1]).sum()):
         notes.say(f"Skipped {counted(below, 'line')} below the table in {source.name}.")
@@ -155,7 +158,7 @@ def _read_sections(source: Page, notes: Notes, transpose: bool | None) -> list[A
 def _says_transmittance(page: Page) -> bool:
     lines = [line[:200] for line in page.lines[:_PREAMBLE]]
     top = "\n".join(line for line in lines if re.search("[%a-zA-Z]", line) and not means(AXIS, page.split(line)[0]))
-    return bool(TRANSMITTANCE.search(top)) and not re.search(r"(?i)\babs(orbance)?\b", top)
+    return bool(TRANSMITTANCE.search(top)) and not re.search(r"(?i)\babs(orbance)?\b|##YUNITS", top)
 
 
 def _from_table(table: Table, notes: Notes, transpose: bool | None, alone: bool = True) -> list[Annotated]:

@@ -10,9 +10,11 @@ import pandas as pd
 from unweave.io.files import sample_name
 from unweave.io.table.labels import Table
 from unweave.io.table.words import AXIS, COUNTS, OF_GENES, QUANTITY, SAMPLES, SERIES, TOTALS, means, plain, which_mean
+from unweave.matrix.matrix import Annotated
 from unweave.messages import Notes, listing
 
 TRANSMITTANCE = re.compile(r"(?i:\btransmi(ttance|ssion)\b)|(?<!\d)% ?TR?\b|\bT ?[(\[]?%")
+TRANSMITTED = "The spectra seem to be transmittances, which do not add up in mixtures. Take -log10 of them."
 
 #: What a spectrometer writes for one sample, the most fit for unmixing first. Each may end in its unit, or '#1'.
 _SIGNALS = [
@@ -108,6 +110,17 @@ def are_spectra(values: pd.DataFrame, units: list[str]) -> np.ndarray:
         if fewer.any():
             return fewer
     return np.ones(len(names), bool)
+
+
+def in_absorbance(spectra: Annotated, notes: Notes, convert: bool) -> Annotated:
+    """For spectra that are called transmittances. Theirs are bands that hang from a baseline of at most 1, or 100%."""
+    values = spectra.values
+    low, middle, high = np.nanmean(np.nanquantile(values.dropna(how="all"), [0, 0.5, 1], axis=1), axis=1)
+    if not (convert and middle > (low + high) / 2 and high < 120):
+        notes.warn(TRANSMITTED)
+        return spectra
+    notes.say("Turned transmittances into absorbances, since only those add up in mixtures.")
+    return replace(spectra, values=-np.log10(values.where(values > 0) / (100 if high > 1.2 else 1)))
 
 
 def _lesser_quantities(headings: pd.Index) -> list[object]:

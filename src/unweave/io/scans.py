@@ -8,7 +8,7 @@ import pandas as pd
 
 from unweave.io.axes import is_measured
 from unweave.io.files import sample_name
-from unweave.io.quantities import TRANSMITTANCE, are_spectra, is_quantity
+from unweave.io.quantities import TRANSMITTANCE, TRANSMITTED, are_spectra, is_quantity
 from unweave.io.table.labels import Table, constant_within
 from unweave.io.table.numerals import as_numbers
 from unweave.io.table.words import AXIS, NAMES, PLACES, SAMPLES, SERIES, as_names, is_monotone, means, positions
@@ -83,12 +83,8 @@ def _chosen(values: pd.DataFrame, units: list[str], side: str, notes: Notes) -> 
     if not kept.all():
         notes.say(f"Took no spectrum from the {side} {listing(values.columns[~kept].unique())}.")
     if any(TRANSMITTANCE.search(f"{values.columns[at]} {units[at]}") for at in np.flatnonzero(kept).tolist()):
-        warn_of_transmittance(notes)
+        notes.warn(TRANSMITTED)
     return kept
-
-
-def warn_of_transmittance(notes: Notes) -> None:
-    notes.warn("The spectra seem to be transmittances, which do not add up in mixtures. Export absorbances.")
 
 
 def _on_axes(values: pd.DataFrame, heading: object, axis: pd.Index) -> Iterator[tuple[object, pd.Index, int]]:
