@@ -35,6 +35,12 @@ def test_each_kind_is_known(tmp_path, kind):
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
 
 
+def test_jcamp_is_no_network_whatever_its_remarks(tmp_path):
+    records = "##TITLE=a\n##JCAMP-DX=4.24\n$$ from source to target\n##NPOINTS=9\n##FIRSTX=1\n##LASTX=9\n"
+    (tmp_path / "a.jdx").write_text(records + "##XYDATA=(X++(Y..Y))\n1 1 2 3 4 9 4 3 2 1\n##END=\n")
+    assert inspect(tmp_path / "a.jdx").kind == "spectra"
+
+
 def test_a_screen_shows_its_scale_labels_and_columns():
     found = inspect(COUNTS.assign(Length=900), samples=SHEET)
     assert (found.kind, found.shape, found.facts["scale"]) == ("screen", (80, 6), "counts")

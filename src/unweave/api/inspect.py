@@ -1,6 +1,7 @@
 """What would be read from some files, with nothing fitted."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -65,22 +66,18 @@ def inspect(
     inputs, reading = as_inputs(data), {"layer": layer, "transpose": transpose}
     screen |= {"labels": labels, "control": control}
     screen = {name: given for name, given in screen.items() if given is not None and name not in _OF_THE_FIT}
-    page = None if kind else _page(inputs[0])
+    kinds = [kind] if kind else ["screen"] if screen else _possible_kinds(inputs)
     readers: dict[str, Callable[[Notes], Inspection | None]] = {
         "contrasts": lambda notes: _contrasts(inputs, notes),
-        "network": lambda notes: _network(inputs, notes) if kind or is_network(page or inputs[0]) else None,
-        "sheet": lambda notes: (
-            _sheet(inputs[0], notes)
-            if kind or (page and len(inputs) == 1 and is_sheet(page) and not is_jcamp(page))
-            else None
-        ),
-        "spectra": lambda notes: _matrix(inputs, notes, kind, None, reading, only_spectra=True),
+        "network": lambda notes: _network(inputs, notes),
+        "sheet": lambda notes: _sheet(inputs[0], notes),
+        "spectra": lambda notes: _matrix(inputs, notes, None if kinds[1:] else "spectra", None, reading, True),
         "screen": lambda notes: _screen(inputs, notes, samples, reading, screen),
         "expression": lambda notes: _matrix(inputs, notes, kind, samples, reading),
     }
     check_choice("kind", kind, (None, *readers))
     refusals: dict[str, InputError] = {}
-    for name in [kind] if kind else ["screen"] if screen else readers:
+    for name in kinds:
         try:
             with Notes() as notes:
                 found = readers[name](notes)
@@ -93,6 +90,17 @@ def inspect(
             why_not = {"as a screen": str(refusals["screen"])} if name == "expression" and "screen" in refusals else {}
             return replace(found, facts=found.facts | why_not, notes=tuple(notes.facts), warnings=tuple(notes.warnings))
     raise next(iter(refusals.values()), InputError(f"The data are no {kind}. Leave kind= out."))
+
+
+def _possible_kinds(inputs: list[Any]) -> list[str]:
+    """In the order in which they are tried."""
+    first = inputs[0]
+    with suppress(InputError):  # the readers will say what is wrong
+        first = read_page(first, Notes()) if isinstance(first, Path) and not is_container(first) else first
+    if isinstance(first, Page) and is_jcamp(first):
+        return ["spectra"]
+    sheet = isinstance(first, Page) and len(inputs) == 1 and is_sheet(first)
+    return ["contrasts", *["network"] * is_network(first), *["sheet"] * sheet, "spectra", "screen", "expression"]
 
 
 def _contrasts(inputs: list[Any], notes: Notes) -> Inspection | None:
@@ -176,13 +184,6 @@ def _sheet(source: Any, notes: Notes) -> Inspection | None:
     sheet = read_sheet(source, notes)
     facts = {"rows": _names(sheet.iloc[:, 0])}
     return Inspection("sheet", sheet.shape, facts, _columns(sheet, "describes the samples")) if len(sheet) else None
-
-
-def _page(source: Any) -> Page | None:
-    try:
-        return read_page(source, Notes()) if isinstance(source, Path) and not is_container(source) else None
-    except InputError:
-        return None
 
 
 def _names(names: Any) -> str:

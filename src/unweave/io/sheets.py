@@ -48,8 +48,8 @@ _LANES = re.compile(r"(lane|run|library)(id|name)?")
 def is_sheet(page: Page) -> bool:
     """Whether a file describes samples, as opposed to measuring genes."""
     header, (words, numbers) = page.header(_is_heading), word_columns(page.sample)
-    is_bare = page.header_row(_is_heading) is None
-    if is_bare and numbers and (page.lines[-1].startswith("__") or ACCESSION.fullmatch(header[0])):
+    of_genes = numbers and (page.lines[-1].startswith("__") or ACCESSION.fullmatch(header[0]))
+    if of_genes and page.header_row(_is_heading) is None:
         return False  # one sample's counts, beside the genes' symbols
     of_samples = any(means(SAMPLES, heading) for heading in header)
     if any(means(GENES, heading) for heading in header[:2]) and not of_samples:

@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,7 +29,7 @@ _LONGEST_CELL = 20  # in lines
 _AT_ONCE = 1 << 20
 _BLANK = re.compile(rb'\n[\t;,|" `\x1a]+(?=\n)')
 _NO_BREAK = re.compile(r"\xa0(?!\d{3})")  # but before three digits it may set thousands apart
-_DIGIT = re.compile(r"\d")
+_ONES = str.maketrans("023456789", "1" * 9)
 _OPEN_QUOTE = re.compile(rb'(?:^|[\t;, ])"(?:[^"]|"")*$')
 
 
@@ -177,8 +177,8 @@ def as_page(path: Path, text: str, worksheet: str = "") -> Page | None:
                     data[start:stop], filled[first + 1 : last + 1] = data[start:stop].replace(b"\n", b" "), False
     if not (lines := Lines(data, ends[:-1][filled] + 1)):
         return None
-    some = _some(lines)
-    separator = max(_SEPARATORS, key=lambda separator: _cleanness(some, separator))
+    forms = Counter(line.translate(_ONES) for line in _some(lines))
+    separator = max(_SEPARATORS, key=lambda separator: _cleanness(forms, separator))
     return Page(path, lines, np.arange(1, len(ends), dtype=np.int32)[filled], separator, worksheet)
 
 
@@ -208,18 +208,13 @@ def _some(lines: Lines, start: int = 0) -> list[str]:
     return spaced[step // 2 :: step]
 
 
-def _cleanness(lines: list[str], separator: str) -> float:
+def _cleanness(forms: Counter[str], separator: str) -> float:
     """The share of cells that are numbers or free of other separators, in lines of the usual width; doubled if all."""
     by_width: dict[int, float] = defaultdict(float)
-    if not any(separator in line for line in lines):
-        return 0
-    widths = set()
-    for line in lines:
-        cells = _split(line, separator)
-        widths.add(len(cells))
-        if len(cells) > 1:
-            some = [cell.strip() for cell in cells[:100]]
-            worth = sum(1.1 if is_number(cell) else not re.search("[\t;,]", cell) for cell in some) / len(some)
-            # Lines with digits count most, so that a long preamble does not outvote a short spectrum.
-            by_width[len(cells)] += worth * (1 + min(len(_DIGIT.findall(line, 0, 100)), 20))
-    return max(by_width.values(), default=0) * (2 if len(widths) == 1 else 1)
+    for line, count in forms.items():
+        cells = _split(line, separator) if separator in line else [""]
+        some = [cell.strip() for cell in cells[:100]]
+        worth = sum(1.1 if is_number(cell) else not re.search("[\t;,]", cell) for cell in some) / max(len(some), 1)
+        # Lines with digits count most, so that a long preamble does not outvote a short spectrum.
+        by_width[len(cells)] += (len(cells) > 1) * count * worth * (1 + min(line.count("1", 0, 100), 20))
+    return max(by_width.values()) * (2 if len(by_width) == 1 else 1)
