@@ -41,6 +41,7 @@ def effects(n_perturbations=8, n_genes=30, *, stem="G", seed=0):
     tables["qvalue"] = np.minimum(1, 20 * tables["pvalue"])
     quantiles = (np.arange(200) + 0.5) / 200
     own = {"n_samples": 40, "n_guides": 2, "own_effect": -3.0, "own_se": 0.25, "own_qvalue": 1e-6}
+    own["direction"] = "down"
     return Effects(
         **{name: pd.DataFrame(values, targets, genes, copy=False) for name, values in tables.items()},
         perturbations=pd.DataFrame(own, targets),

@@ -137,6 +137,20 @@ def numbers(texts):
     return [float(text.replace("−", "-").strip(">≈ ")) for text in texts]
 
 
+def rendered(page, button):
+    """The SVG file that a button saves, which must draw something when it is opened alone, as an image."""
+    text = page.saved(button, "*.svg")
+    script = """const image = new Image();
+    image.src = `data:image/svg+xml,${encodeURIComponent(arguments[0])}`;
+    return image.decode().then(() => {
+      const canvas = new OffscreenCanvas(300, 300).getContext("2d");
+      canvas.drawImage(image, 0, 0, 300, 300);
+      return new Set(new Uint32Array(canvas.getImageData(0, 0, 300, 300).data.buffer)).size;
+    })"""
+    assert page.run(script, text) > 50  # colours
+    return ElementTree.fromstring(text)
+
+
 def facts(page):
     return dict(zip(page.texts("aside dt"), page.texts("aside dd"), strict=True))
 
@@ -229,7 +243,8 @@ def test_markup_in_names_stays_text_and_saved_pictures_are_valid(visit, markup):
     page.choose("condition", list(network.by)[1])
     assert len(page.all(".gallery .graph .edge")) == len(list(network.by.values())[1].edges)
 
-    graph = ElementTree.fromstring(page.saved(page.button("Save the graph"), "*.svg"))
+    graph = rendered(page, page.button("Save the graph"))
+    assert not any(title.attrib for title in graph.iter(f"{SVG}title"))
     assert graph.tag == f"{SVG}svg"
     assert {*network.edges["source"]} <= {title.text for title in graph.iter(f"{SVG}title")}
     shafts = [path for path in graph.iter(f"{SVG}path") if path.get("class") == "shaft"]
@@ -239,7 +254,7 @@ def test_markup_in_names_stays_text_and_saved_pictures_are_valid(visit, markup):
         ("none", "rgb(213, 94, 0)"),
     }
     for title in ("Total effects", "Direct targets of each regulator"):
-        picture = ElementTree.fromstring(page.saved(page.one(".modebar-btn", page.titled(title)), "*.svg"))
+        picture = rendered(page, page.one(".modebar-btn", page.titled(title)))
         assert any("".join(text.itertext()).startswith("<img src=x") for text in picture.iter(f"{SVG}text"))
 
 

@@ -4,10 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from unweave.io.matrices import read_matrix
+from unweave.api.matrices import open_matrix
 from unweave.io.networks import read_edges
 from unweave.matrix.align import on_axis
-from unweave.matrix.matrix import clean_matrix
 from unweave.matrix.prior import Prior, align_prior
 from unweave.messages import Notes
 from unweave.result import Sources
@@ -42,4 +41,4 @@ def labelled(
 
 def spectra_on_axis(data: Any, table: pd.DataFrame, what: str, notes: Notes) -> pd.DataFrame:
     """Other spectra, read and put on the axis of `table`."""
-    return on_axis(clean_matrix(read_matrix(data, notes), notes), table.columns, what)
+    return on_axis(open_matrix(data, notes), table.columns, what)

@@ -109,7 +109,12 @@ def _fit(sources: Sources) -> list[Check]:
     explained = sources.outputs["explained"].iloc[np.flatnonzero(sources.weights.to_numpy().any(axis=1))].dropna()
     if len(explained):
         share = np.floor(1000 * max(explained.median(), 0)) / 10
-        found.append(f"The sources explain {share:g}% of the variance of the median {noun} with an edge.")
+        whole = (
+            "sum of squares of the median mixture"
+            if is_spectra(sources)
+            else "variance of the median gene with an edge"
+        )
+        found.append(f"The sources explain {share:g}% of the {whole}.")
     for table, name in ((sources.outputs, noun), (sources.points, "point" if is_spectra(sources) else "sample")):
         if len(odd := table.index[table["outlier"].astype(bool)]):
             found.append(f"{counted(len(odd), name)} stood out from the fit: {listing(odd, _MOST_NAMED)}.")

@@ -121,8 +121,8 @@ def _prior_fate(sources: Sources) -> list[str]:
         return []
     kept, dropped, new = (int((sources.prior_edges["status"] == status).sum()) for status in ("kept", "dropped", "new"))
     named = is_named(sources)
-    text = f"Of the prior's {counted(kept + dropped, 'edge')}, the data keep {kept:,} and drop {dropped:,}."
-    text += f" They add {new:,} to its {counted(int(named.sum()), 'regulator')}"
+    text = f"Of the prior's {counted(kept + dropped, 'edge')} that could be used, the data keep {kept:,} and drop "
+    text += f"{dropped:,}. They add {new:,} to its {counted(int(named.sum()), 'regulator')}"
     if named.all():
         return [f"{text}."]
     n_edges = int(sources.edges["source"].isin(sources.sources.index[~named]).sum())
@@ -171,5 +171,8 @@ def _story(programs: Programs, place: int) -> str:
         _strongest(programs.drivers.iloc[:, place]),
         _strongest(weights, weights / noise.reindex(weights.index)),
     )
-    through = f", through {mediator}" if mediator else ""
+    sure = (
+        "mediator_probability" not in programs.programs or programs.programs["mediator_probability"].iloc[place] > 0.9
+    )
+    through = f", {'' if sure else 'perhaps '}through {mediator}" if mediator else ""
     return f"{_lead(programs.programs, place)} is driven by {drivers}{through}; it moves {genes}."

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import is_dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,37 +31,36 @@ def to_json(blocks: object) -> str:
         texts = [("no", "yes")[int(text)] if isinstance(text, bool | np.bool_) else str(text) for text in levels]
         return head | {"values": stored(_numbers(codes, 0)), "levels": stored(_dumps(texts))}
 
-    def plain(value: Any, digits: int = _VALUE_DIGITS) -> Any:
-        if is_dataclass(value):
-            fields = {
-                name: plain(item, _POSITION_DIGITS if name == "x" else _VALUE_DIGITS)
-                for name, item in vars(value).items()
-                if item is not None
-            }
-            return {"type": type(value).__name__, **fields}
+    def plain(value: Any) -> Any:
+        """What JSON has no form for."""
         match value:
             case pd.DataFrame():
                 return {"columns": [column(str(name), values) for name, values in value.items()]}
             case np.ndarray():
-                return stored(_numbers(value, digits))
-            case tuple():
-                return stored(_dumps(value))
+                return stored(_numbers(value, _VALUE_DIGITS))
             case np.generic():
                 return value.item()
-            case list():
-                return [plain(item) for item in value]
-        return value
+        fields = {"type": type(value).__name__}
+        for name, item in vars(value).items():
+            if name == "x" and isinstance(item, np.ndarray):
+                item = stored(_numbers(item, _POSITION_DIGITS))
+            elif isinstance(item, tuple) and item:
+                item = stored(_dumps(item))
+            if item is not None:
+                fields[name] = item
+        return fields
 
-    described = _dumps(plain(blocks))
+    described = _dumps(blocks, plain)
     return f'{{"arrays":[{",".join(arrays)}],"blocks":{described}}}'
 
 
-def _dumps(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+def _dumps(value: object, default: Callable[[Any], Any] | None = None) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False, default=default).replace("<", "\\u003c")
 
 
 def _numbers(values: np.ndarray, digits: int) -> str:
     if values.ndim == 2:
         return f"[{','.join(_numbers(row, digits) for row in values)}]"
     form = "%d," if values.dtype.kind in "iu" else f"%.{digits}g,"
-    return f"[{re.sub('nan|-?inf', 'null', (form * len(values) % tuple(values.tolist()))[:-1])}]"
+    text = (form * len(values) % tuple(values.tolist()))[:-1]
+    return f"[{re.sub('nan|-?inf', 'null', text) if 'n' in text else text}]"

@@ -207,14 +207,12 @@ def activities(result: Programs, *, ax: Axes | None = None) -> Axes:
 
 def evidence(result: Sources | Programs, *, ax: Axes | None = None) -> Axes:
     """The strength of each component beside the noise: why there are this many sources or programs."""
-    noun, _ = _factors(result)
-    return _drawn(factors.evidence(result.evidence, noun), "evidence for the number", ax)
+    return _drawn(factors.evidence(_factors(result)), "evidence for the number", ax)
 
 
 def determined(result: Sources | Programs, *, ax: Axes | None = None) -> Axes:
     """Each source's or program's share of the variance, and whether the data determine it."""
-    noun, table = _factors(result)
-    return _drawn(factors.shares(table, noun), noun, ax)
+    return _drawn(factors.shares(_factors(result)), "source or program", ax)
 
 
 def residuals(result: Sources, *, by: Literal["output", "point"] = "output", ax: Axes | None = None) -> Axes:
@@ -249,8 +247,8 @@ def _effects(result: _Screen) -> Effects:
     return _as(Effects, found)
 
 
-def _factors(result: Sources | Programs) -> tuple[str, pd.DataFrame]:
-    return ("program", result.programs) if isinstance(result, Programs) else ("source", _as(Sources, result).sources)
+def _factors(result: Sources | Programs) -> Sources | Programs:
+    return result if isinstance(result, Programs) else _as(Sources, result)
 
 
 def _place(name: str, names: pd.Index) -> int:

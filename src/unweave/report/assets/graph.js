@@ -105,8 +105,9 @@ const LOOKS =
   "fill stroke stroke-width stroke-dasharray stroke-linecap opacity text-anchor font-family font-size font-weight font-style";
 
 function saveGraph(graph) {
-  const [copy, originals] = [graph.cloneNode(true), graph.querySelectorAll("*")];
-  copy.querySelectorAll("*").forEach((element, place) => {
+  const [copy, originals] = [graph.cloneNode(true), graph.querySelectorAll(":not(title)")];
+  ["role", "aria-label"].forEach((name) => copy.removeAttribute(name)); // SVG 1.1 has neither
+  copy.querySelectorAll(":not(title)").forEach((element, place) => {
     const looks = getComputedStyle(originals[place]);
     LOOKS.split(" ").forEach((name) => element.setAttribute(name, looks.getPropertyValue(name)));
   });

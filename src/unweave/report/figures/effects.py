@@ -27,10 +27,8 @@ def effect_title(effects: Effects) -> str:
 def own_changes(effects: Effects) -> pd.DataFrame:
     """The perturbations whose target is measured, with the `outcome`: as expected, the other way, or unclear."""
     measured = effects.perturbations.dropna(subset="own_effect")
-    overall = np.where(measured.index.astype(str).str.endswith(" (raised)"), "up", effects.settings["direction"])
-    raised = measured.get("direction", overall) == "up"
     clear = measured["own_qvalue"] <= effects.settings["fdr"]
-    expected = (measured["own_effect"] > 0) == raised
+    expected = (measured["own_effect"] > 0) == (measured["direction"] == "up")
     return measured.assign(outcome=np.select([clear & expected, clear], ["as expected", "the other way"], "unclear"))
 
 
@@ -130,7 +128,7 @@ def volcano(effects: Effects, row: int) -> Chart | None:
     tested = largest(-pvalue, int(np.isfinite(pvalue).sum()))
     if not len(tested):
         return None
-    shown = tested[np.union1d(np.arange(min(len(tested), _MOST_DOTS)), evenly(len(tested), _MOST_DOTS))]
+    shown = tested[np.union1d(np.arange(min(len(tested), _MOST_DOTS // 2)), evenly(len(tested), _MOST_DOTS // 2))]
     clear = effects.qvalue.to_numpy()[row, shown] <= effects.settings["fdr"]
     dots = [
         Dots(
@@ -138,7 +136,7 @@ def volcano(effects: Effects, row: int) -> Chart | None:
             -np.log10(pvalue[genes].clip(1e-300)),
             name,
             colour,
-            labels=tuple(map(str, effects.effect.columns[genes])),
+            labels=tuple(map(str, effects.effect.columns[genes].tolist())),
         )
         for genes, name, colour in ((shown[~clear], "not significant", GREY), (shown[clear], "significant", VERMILION))
     ]
@@ -170,7 +168,7 @@ def _clearest(
         title,
         f"The clearest come first, with 95% intervals. {clear.sum():,} of {len(clear):,} are significant.",
         (noun, effect_title(effects)),
-        names[shown],
+        np.asarray(names)[shown],
         effect[shown],
         interval=around(effect[shown], se[shown]),
         clear=clear[shown],

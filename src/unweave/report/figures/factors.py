@@ -7,7 +7,7 @@ from unweave.report.chart import Axis, Bars, Chart, Dots, Line, cells, named_axi
 from unweave.report.colours import GREY, VERMILION
 from unweave.report.figures.common import MOST_BARS, MOST_ROWS, ranked
 from unweave.report.order import by_strongest, evenly, largest
-from unweave.result import Sources
+from unweave.result import Programs, Sources
 
 _MOST_NAMED, _MOST_COLUMNS = 100, 300
 
@@ -70,9 +70,10 @@ def members(weights: pd.DataFrame, column: int, member: str, role: str = "") -> 
     return ranked(title, caption, (member, "weight"), weights.index[order], values[order], total=len(linked))
 
 
-def evidence(table: pd.DataFrame, factor: str) -> Chart | None:
-    if table.empty:
+def evidence(result: Sources | Programs) -> Chart | None:
+    if (table := result.evidence).empty:
         return None
+    noun = "programs" if isinstance(result, Programs) else "unnamed sources" if is_named(result).any() else "sources"
     table = table.iloc[: 2 * int(table["kept"].sum()) + 12]
     rank, kept = np.arange(1, len(table) + 1), table["kept"].to_numpy(bool)
     strength, noise = table["strength"].to_numpy(float), table["noise"].to_numpy(float)
@@ -84,16 +85,19 @@ def evidence(table: pd.DataFrame, factor: str) -> Chart | None:
         Line(rank, np.where(has_noise, noise, np.nan), "noise alone", VERMILION, "dashed"),
     )
     return Chart(
-        title=f"Why this number of {factor}s",
+        title=f"Why this number of {noun}",
         caption=f"The components of the data{', beside what noise alone would give' if has_noise else ''}. "
-        "A wide gap between those kept and the rest means that the number is clear.",
+        "A wide gap between those kept and the rest means that the number is clear."
+        + " Those left out above the line were taken for noise that is not independent."
+        * bool(has_noise and (strength > noise)[~kept].any()),
         x=Axis("component", whole=True),
         y=Axis("strength", log=bool((strength > 0).all())),
         marks=marks,
     )
 
 
-def shares(table: pd.DataFrame, factor: str) -> Chart | None:
+def shares(result: Sources | Programs) -> Chart | None:
+    factor, table = ("program", result.programs) if isinstance(result, Programs) else ("source", result.sources)
     share = 100 * table["variance_share"].to_numpy(float)
     if not np.isfinite(share).any():
         return None

@@ -13,9 +13,10 @@ from unweave.result import Sources
 MOST_POINTS = 2000
 _MOST_FITTED_POINTS = 700
 _MOST_NAMED, _MOST_WIDE_BANDS = 100, 3
+_MOST_UNEVEN = 10  # the ratio of two peaks that one scale can show
 _MOST_PIXELS = 160  # along each side
 _EXCITATION_EMISSION = r"ex(\d+\.?\d*)_em(\d+\.?\d*)"
-_BANDS = " The band is the range of all answers that fit within the noise."
+_BANDS = " The band spans the other answers that fit within the noise."
 
 
 def on_axis(sources: Sources) -> bool:
@@ -39,19 +40,21 @@ def spectra(sources: Sources, row: int | None = None) -> Chart:
     names, values, x = sources.signals.index, sources.signals.to_numpy(), positions(sources)
     low, high, se = sources.signals_low, sources.signals_high, sources.signal_se
     crowded = row is None and (~sources.sources["determined"].astype(bool)).sum() > _MOST_WIDE_BANDS
+    peaks = np.abs(values).max(axis=1).clip(1e-300)
+    uneven = row is None and peaks.max() > _MOST_UNEVEN * peaks.min()  # as when amounts have their own units
     lines: list[Mark] = []
     for place in range(len(names)) if row is None else [row]:
-        interval, words = None, ""
+        interval, words, unit = None, "", peaks[place] if uneven else 1
         if low is not None and crowded:
             words = " The bands of other answers are too wide to overlay: see each source alone."
         elif low is not None and high is not None:
-            interval, words = np.array([low.to_numpy()[place], high.to_numpy()[place]]), _BANDS
+            interval, words = np.array([low.to_numpy()[place], high.to_numpy()[place]]) / unit, _BANDS
         elif se is not None and row is not None:
             interval, words = around(values[place], se.to_numpy()[place]), " The band is its 95% interval."
-        lines.append(_curve(x, values[place], interval, str(names[place]) if row is None else "", place))
+        lines.append(_curve(x, values[place] / unit, interval, str(names[place]) if row is None else "", place))
     return Chart(
         title="Signals" if row is None else f"Signal of {names[row]}",
-        caption="As it would appear alone." + words + _thinned(len(x), "point"),
+        caption=f"As it would appear alone{', over its peak' * bool(uneven)}." + words + _thinned(len(x), "point"),
         x=point_axis(sources),
         y=Axis("signal"),
         marks=lines,
@@ -151,8 +154,8 @@ def fit(sources: Sources, row: int) -> Chart:
     outputs, x, name = sources.outputs, positions(sources), sources.outputs.index[row]
     fitted = np.nan_to_num(outputs["baseline"].iloc[row]) + sources.weights.to_numpy()[row] @ sources.signals.to_numpy()
     curves = [(fitted, "fitted", VERMILION, "dashed")]
-    caption = f"The residual has a root mean square of {outputs['residual'].iloc[row]:.2g}"
-    caption += f", where the median mixture has {outputs['residual'].median():.2g}."
+    caption = f"The residual has a root mean square of {outputs['residual'].iloc[row]:.3g}"
+    caption += f", where the median mixture has {outputs['residual'].median():.3g}."
     if sources.measured is not None and name in sources.measured.index:
         measured = sources.measured.to_numpy()[sources.measured.index.isin([name]).argmax()]
         curves = [(measured, "measured", INK, "solid"), *curves, (measured - fitted, "residual", GREY, "solid")]

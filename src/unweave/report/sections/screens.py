@@ -76,13 +76,12 @@ def program_sections(programs: Programs) -> list[Section]:
     changes = table("Changed activities", _CLEAREST_FIRST, programs.activities, "activities.tsv")
     about = "Stability: how firmly the data hold it, from 0 to 1. Mediator: a perturbed gene that it runs through."
     summary = table("Programs", about, programs.programs.iloc[order].rename_axis("program"), "programs.tsv")
-    number = factors.evidence(programs.evidence, "program"), factors.shares(programs.programs, "program")
     return [
         section("Programs", program_figures.driver_pattern(programs), program_figures.gene_pattern(programs)),
         section("By program", one_by_one),
         section("Network", program_explorer(programs)),
         section("Regulators", program_figures.activities(programs), changes),
-        section("Evidence", *number, summary),
+        section("Evidence", factors.evidence(programs), factors.shares(programs), summary),
         section("Effects", effect_figures.heatmap(programs.effects)),
         *_screen(programs.effects),
     ]

@@ -12,7 +12,7 @@ from unweave.report.figures import sources as figures
 from unweave.report.order import coarse_to_fine, in_turns, largest
 from unweave.result import Sources
 
-_MOST_PANELS = 12
+_MOST_PANELS, _MOST_SOURCES = 12, 250
 _MOST_SAMPLES, _EXAMPLES = 1500, 50  # of more samples, such as single cells, only examples are shown
 _MOST_ACTIVITIES = 40_000
 _MOST_EDGES, _MOST_MIXTURES = 30_000, 10_000
@@ -32,13 +32,13 @@ def source_sections(sources: Sources) -> list[Section]:
         signal = figures.signal(sources, place) if sources.signals.shape[1] > 1 else None
         return [activities.by_level(sources, place, grouping), signal, figures.members(sources, place)]
 
-    by_source = section("By source", gallery("source", sources.sources.index, order, one, "the leading ones"))
+    shown = order[np.argsort(~sources.sources["determined"].to_numpy(bool)[order], kind="stable")][:_MOST_SOURCES]
+    by_source = gallery("source", sources.sources.index, shown, one, "the determined and the leading ones")
     first = _spectra(sources) if figures.is_spectra(sources) else _expression(sources)
-    number = factors.evidence(sources.evidence, "source"), factors.shares(sources.sources, "source")
     return [
         *first,
-        by_source,
-        section("Evidence", *number, _summary(sources.sources.iloc[order])),
+        section("By source", by_source),
+        section("Evidence", factors.evidence(sources), factors.shares(sources), _summary(sources.sources.iloc[order])),
         section("Residuals", figures.output_residuals(sources), figures.point_residuals(sources)),
         section("Edges", *_edges(sources)),
     ]
