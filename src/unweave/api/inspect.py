@@ -1,10 +1,10 @@
 """What would be read from some files, with nothing fitted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from unweave.screen.assay import Assay
 from unweave.screen.scale import guess_scale
 
 Kind = Literal["screen", "expression", "spectra", "contrasts", "network", "sheet"]
+_OF_SAMPLES = "describes the samples"
 _OF_THE_FIT = ("direction", "jobs", "scheduler")
 
 
@@ -47,60 +48,51 @@ class Inspection:
         return "\n".join(lines + [f"Warning: {text}" for text in self.warnings] + [f"Note: {n}" for n in self.notes])
 
 
-def inspect(
-    data: Any,
-    *,
-    kind: Kind | None = None,
-    samples: Any = None,
-    layer: str | None = None,
-    transpose: bool | None = None,
-    labels: str | None = None,
-    control: str | Sequence[str] | None = None,
-    **screen: Any,
-) -> Inspection:
+def inspect(data: Any, *, kind: Kind | None = None, **options: Any) -> Inspection:
     """Read `data` as an analysis would, and say what was found: shape, orientation, scale, labels and columns.
 
-    `kind` is found when left out; only a network in the form of a matrix needs it. The other options, and any more
-    that say how to read a screen, are those of `estimate_effects`.
+    `kind` is found when left out; only a network in the form of a matrix needs it. The `options` are those of
+    `estimate_effects` that say how to read: `samples`, `layer`, `transpose`, `labels`, `control` and so on.
     """
-    inputs, reading = as_inputs(data), {"layer": layer, "transpose": transpose}
-    screen |= {"labels": labels, "control": control}
-    screen = {name: given for name, given in screen.items() if given is not None and name not in _OF_THE_FIT}
-    kinds = [kind] if kind else ["screen"] if screen else _possible_kinds(inputs)
-    readers: dict[str, Callable[[Notes], Inspection | None]] = {
-        "contrasts": lambda notes: _contrasts(inputs, notes),
-        "network": lambda notes: _network(inputs, notes),
-        "sheet": lambda notes: _sheet(inputs[0], notes),
-        "spectra": lambda notes: _matrix(inputs, notes, None if kinds[1:] else "spectra", None, reading, True),
-        "screen": lambda notes: _screen(inputs, notes, samples, reading, screen),
-        "expression": lambda notes: _matrix(inputs, notes, kind, samples, reading),
-    }
-    check_choice("kind", kind, (None, *readers))
-    refusals: dict[str, InputError] = {}
-    for name in kinds:
-        try:
-            with Notes() as notes:
-                found = readers[name](notes)
-        except InputError as error:
-            if name in ("contrasts", "network"):  # these are known by their headings
-                raise
-            refusals[name] = error
-            continue
-        if found:
-            why_not = {"as a screen": str(refusals["screen"])} if name == "expression" and "screen" in refusals else {}
-            return replace(found, facts=found.facts | why_not, notes=tuple(notes.facts), warnings=tuple(notes.warnings))
-    raise next(iter(refusals.values()), InputError(f"The data are no {kind}. Leave kind= out."))
+    check_choice("kind", kind, (None, *get_args(Kind)))
+    inputs, given = as_inputs(data), {name: value for name, value in options.items() if value is not None}
+    reading = {name: given.pop(name, None) for name in ("samples", "layer", "transpose")}
+    labelling = {name: value for name, value in given.items() if name not in _OF_THE_FIT}
+    if kind == "screen" or (labelling and not kind):
+        return _noted(_screen, inputs, reading, labelling)
+    if kind in (None, "contrasts") and (contrasts := _noted(_contrasts, inputs)):
+        return contrasts
+    if kind == "contrasts":
+        raise InputError("The data are no contrasts. Leave kind= out.")
+    if (kind := kind or _evident_kind(inputs)) in ("network", "sheet"):
+        return _noted(_network if kind == "network" else _sheet, inputs)
+    if kind:
+        return _noted(_matrix, inputs, kind, reading)
+    matrix = None
+    with suppress(InputError):  # it may still be a screen
+        if (matrix := _noted(_matrix, inputs, None, reading)).kind == "spectra":
+            return matrix
+    try:
+        return _noted(_screen, inputs, reading, {})
+    except InputError as error:
+        matrix = matrix or _noted(_matrix, inputs, None, reading)
+        return replace(matrix, facts=matrix.facts | {"as a screen": str(error)})
 
 
-def _possible_kinds(inputs: list[Any]) -> list[str]:
-    """In the order in which they are tried."""
+def _noted(read: Callable[..., Any], *arguments: Any) -> Inspection:
+    with Notes() as notes:
+        found = read(*arguments, notes)
+    return found and replace(found, notes=tuple(notes.facts), warnings=tuple(notes.warnings))
+
+
+def _evident_kind(inputs: list[Any]) -> Kind | None:
     first = inputs[0]
     with suppress(InputError):  # the readers will say what is wrong
         first = read_page(first, Notes()) if isinstance(first, Path) and not is_container(first) else first
     if isinstance(first, Page) and is_jcamp(first):
-        return ["spectra"]
-    sheet = isinstance(first, Page) and len(inputs) == 1 and is_sheet(first)
-    return ["contrasts", *["network"] * is_network(first), *["sheet"] * sheet, "spectra", "screen", "expression"]
+        return "spectra"
+    is_lone_sheet = isinstance(first, Page) and len(inputs) == 1 and is_sheet(first) and len(first.lines) > 1
+    return "network" if is_network(first) else "sheet" if is_lone_sheet else None
 
 
 def _contrasts(inputs: list[Any], notes: Notes) -> Inspection | None:
@@ -119,78 +111,61 @@ def _network(inputs: list[Any], notes: Notes) -> Inspection:
     return Inspection("network", (len(sources), len(targets)), facts, _columns(edges.iloc[:, 3:], "grades the edges"))
 
 
-def _matrix(
-    inputs: list[Any], notes: Notes, kind: str | None, samples: Any, reading: dict[str, Any], only_spectra: bool = False
-) -> Inspection | None:
+def _sheet(inputs: list[Any], notes: Notes) -> Inspection:
+    sheet = read_sheet(inputs[0], notes)
+    return Inspection("sheet", sheet.shape, {"rows": _names(sheet.iloc[:, 0])}, _columns(sheet, _OF_SAMPLES))
+
+
+def _matrix(inputs: list[Any], kind: str | None, reading: dict[str, Any], notes: Notes) -> Inspection:
+    samples, layer = reading["samples"], reading["layer"]
     # Cells stay in their files, which may be too large to load.
-    assay = open_cells(inputs, notes, samples=samples, layer=reading["layer"])
-    if assay is None or kind == "spectra":
-        matrix = cleaned(read_whole(inputs, notes, **reading), notes)
-        if (kind or guess_kind(matrix.values, notes)) == "spectra":
-            spectra, axis = matrix.values, matrix.values.columns
-            facts = {"spectra": _names(spectra.index), "points": f"{len(axis):,}, from {axis[0]} to {axis[-1]}"}
-            facts |= {
-                "axis": str(axis.name or "not named"),
-                "values": f"{np.nanmin(spectra):.4g} to {np.nanmax(spectra):.4g}",
-            }
-            return Inspection("spectra", spectra.shape, facts, _columns(matrix.outputs, "describes the spectra"))
-        assay = with_sheets(Assay(matrix.values.to_numpy().T, matrix.points, matrix.outputs), samples, notes)
-    return None if only_spectra else _expression(assay, {"scale": guess_scale(assay.matrix)}, {})
+    if kind == "spectra" or (assay := open_cells(inputs, notes, samples=samples, layer=layer)) is None:
+        matrix = cleaned(read_whole(inputs, notes, layer=layer, transpose=reading["transpose"]), notes)
+        values, axis = matrix.values, matrix.values.columns
+        if (kind or guess_kind(values, notes)) == "spectra":
+            facts = {"spectra": _names(values.index), "points": f"{len(axis):,}, from {axis[0]} to {axis[-1]}"}
+            facts["axis"] = str(axis.name or "not named")
+            facts["values"] = f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}"
+            return Inspection("spectra", values.shape, facts, _columns(matrix.outputs, "describes the spectra"))
+        assay = with_sheets(Assay(values.to_numpy().T, matrix.points, matrix.outputs), samples, notes)
+    return _of_assay("expression", assay, {"scale": guess_scale(assay.matrix)}, {})
 
 
-def _screen(
-    inputs: list[Any], notes: Notes, samples: Any, reading: dict[str, Any], options: dict[str, Any]
-) -> Inspection:
+def _screen(inputs: list[Any], reading: dict[str, Any], labelling: dict[str, Any], notes: Notes) -> Inspection:
     from unweave.api.screens import open_screen
 
-    screen = open_screen(inputs, notes, samples=samples, **reading, **options)
-    roles = {
-        name: role
-        for role, names in screen.settings.items()
-        for name in (names if isinstance(names, list | tuple) else [names])
-        if isinstance(name, str) and role != "control"
-    }
-    assay = read_screen(inputs, Notes(), samples=samples, annotations=list(roles), **reading)
-    roles = {
-        name: f"describes the samples: {c.kind}" for name, c in screen.annotations.items() if c.kind != "unknown"
-    } | roles
+    screen = open_screen(inputs, notes, **reading, **labelling)
+    settings = ((role, np.ravel(names).tolist()) for role, names in screen.settings.items() if role != "control")
+    roles = {name: role for role, names in settings for name in names if isinstance(name, str)}
+    assay = read_screen(inputs, Notes(), annotations=list(roles), **reading)
+    kinds = {name: f"{_OF_SAMPLES}: {one.kind}" for name, one in screen.annotations.items() if one.kind != "unknown"}
     names, labels = screen.perturbations.names, screen.perturbations.table
-    sizes = np.bincount(screen.group[screen.group >= 0], minlength=len(names))
+    left_out, controls, *sizes = np.bincount(np.maximum(screen.group, -1) + 1, minlength=len(names) + 1).tolist()
+    against = f"none, so effects are measured against {'the ' * (screen.against != 'zero')}{screen.against}"
     facts = {
         "scale": screen.scale.name,
-        "perturbations": f"{_names(names[1:])}; the largest in {counted(int(sizes[1:].max(initial=0)), 'sample')}",
-        "controls": counted(int(sizes[0]), "sample")
-        if screen.against == "controls"
-        else f"none, so effects are measured against {'the ' * (screen.against != 'zero')}{screen.against}",
-        "left out": counted(int((screen.group < 0).sum()), "sample"),
+        "perturbations": f"{_names(names[1:])}; the largest in {counted(max(sizes, default=0), 'sample')}",
+        "controls": counted(controls, "sample") if screen.against == "controls" else against,
+        "left out": counted(left_out, "sample"),
     }
-    if labels is not None and len(changed := labels[labels["label"] != labels["perturbation"]]):
-        pairs = zip(changed["label"][:6], changed["perturbation"].fillna(""), strict=False)
-        facts["labels"] = ", ".join(
-            f"{listing([label])} is {listing([name]) if name else 'left out'}" for label, name in pairs
-        )
-    return replace(_expression(assay, facts, roles), kind="screen")
+    if labels is not None and len(changed := labels[labels["label"] != labels["perturbation"]][:6]):
+        pairs = changed[["label", "perturbation"]].fillna("").to_numpy()
+        facts["labels"] = ", ".join(f"{listing([a])} is {listing([b]) if b else 'left out'}" for a, b in pairs)
+    return _of_assay("screen", assay, facts, kinds | roles)
 
 
-def _expression(assay: Assay, facts: dict[str, str], roles: dict[str, str]) -> Inspection:
-    columns = _columns(assay.samples, "describes the samples")
-    columns["role"] = [roles.get(name, "describes the samples") for name in columns.index]
+def _of_assay(kind: Kind, assay: Assay, facts: dict[str, str], roles: dict[str, str]) -> Inspection:
+    columns = _columns(assay.samples, [roles.get(name, _OF_SAMPLES) for name in assay.samples.columns])
     facts = {"genes": _names(assay.genes.index), "samples": _names(assay.samples.index)} | facts
     columns = pd.concat([columns, _columns(assay.genes, "describes the genes")])
-    return Inspection("expression", (len(assay.genes), len(assay.samples)), facts, columns)
-
-
-def _sheet(source: Any, notes: Notes) -> Inspection | None:
-    sheet = read_sheet(source, notes)
-    facts = {"rows": _names(sheet.iloc[:, 0])}
-    return Inspection("sheet", sheet.shape, facts, _columns(sheet, "describes the samples")) if len(sheet) else None
+    return Inspection(kind, (len(assay.genes), len(assay.samples)), facts, columns)
 
 
 def _names(names: Any) -> str:
     return f"{len(names):,} ({listing(names[:4], 4)}{', …' if len(names) > 4 else ''})"
 
 
-def _columns(about: pd.DataFrame, role: str) -> pd.DataFrame:
+def _columns(about: pd.DataFrame, role: str | list[str]) -> pd.DataFrame:
     some = [as_names(column.dropna().drop_duplicates()) for _, column in about.items()]
     examples = [shortened(f"{len(cells):,} distinct: {listing(cells[:3])}", 80) for cells in some]
     return pd.DataFrame({"role": role, "examples": examples}, about.columns.astype(str).rename("column"))

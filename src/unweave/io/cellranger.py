@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unweave.io.files import ending, read_text, reading
+from unweave.io.files import ending, entries, read_text, reading
 from unweave.io.guides import CALL, Calls, targets_in
 from unweave.io.sheets import annotate, read_sheet, typed
 from unweave.io.stored import open_root, sparse_parts
-from unweave.messages import InputError, Notes, listing, natural
+from unweave.messages import InputError, Notes, listing
 from unweave.screen.assay import BARCODE, RUN, Assay
 
 #: The folders between a run and its matrix: of count, aggr and multi, from version 2 on, and of STARsolo.
@@ -35,14 +35,14 @@ def matrices_of(path: Path) -> list[Path]:
     if path.is_dir():
         if found := list(_below(path)):
             return found
-        runs = [files for run in _files(path) if run.is_dir() and (files := list(_below(run)))]
-        beside_tables = len(runs) == 1 and any(ending(file) in _TEXT for file in _files(path))
+        runs = [files for run in entries(path) if run.is_dir() and (files := list(_below(run)))]
+        beside_tables = len(runs) == 1 and any(ending(file) in _TEXT for file in entries(path))
         return [] if beside_tables else list(chain.from_iterable(runs))
     if _is_mtx(path) or ending(path) == ".h5":
         return [path]
     if not (role := _role(path)):
         return []
-    near = sorted(filter(_is_mtx, _files(path.parent)), key=lambda file: _key(file) != _key(path))
+    near = sorted(filter(_is_mtx, entries(path.parent)), key=lambda file: _key(file) != _key(path))
     return [file for file in near[:1] if path in _partners(file, role)]
 
 
@@ -100,13 +100,13 @@ def calls_near(path: Path, run: Assay, counted: Calls | None) -> Calls | None:
 def _near(path: Path, name: str) -> list[Path]:
     """The file, if any: where Cell Ranger puts it, or beside the matrix under the same prefix, as GEO keeps it."""
     folders = [inner for folder in _folders(path) for inner in (folder, folder / "crispr_analysis") if inner.is_dir()]
-    found = (file for folder in folders for file in _files(folder) if name in file.name)
+    found = (file for folder in folders for file in entries(folder) if name in file.name)
     return [file for file in found if _own_part(file.name.partition(name)[0]) == _key(path)][:1]
 
 
 def sheets_in(folder: Path, cells: pd.Index, notes: Notes) -> list[Path]:
     """The folder's tables that are named like annotations and list some of the cells."""
-    tables = [file for file in _files(folder) if ending(file) in _TEXT and not (_role(file) or _is_mtx(file))]
+    tables = [file for file in entries(folder) if ending(file) in _TEXT and not (_role(file) or _is_mtx(file))]
     tables = [file for file in tables if not re.search("protospacer|feature_ref|aggregation|summary|config", file.name)]
     barcodes = set(re.findall(BARCODE, " ".join(cells))) if tables else set()
     named = [file for file in tables if _SHEETS.search(file.name)]
@@ -117,13 +117,8 @@ def sheets_in(folder: Path, cells: pd.Index, notes: Notes) -> list[Path]:
     return sheets
 
 
-def _files(folder: Path) -> list[Path]:
-    with reading(folder):
-        return sorted((file for file in folder.iterdir() if not file.name.startswith(".")), key=natural)
-
-
 def _below(folder: Path) -> Iterator[Path]:
-    for file in _files(folder):
+    for file in entries(folder):
         if file.is_dir():
             yield from _below(file) if _INNER.fullmatch(file.name) or _has_named_folders(folder) else ()
         elif _is_mtx(file) or (ending(file) == ".h5" and ("_bc_matri" in file.name or _groups_in(file))):
@@ -168,16 +163,14 @@ def _role(path: Path) -> str | None:
 
 def _partners(matrix: Path, role: str) -> list[Path]:
     """The run's own file of barcodes or features, or the one that all runs in the folder share."""
-    files = [file for file in _files(matrix.parent) if _role(file) == role]
+    files = [file for file in entries(matrix.parent) if _role(file) == role]
     own = [file for file in files if _key(file) == _key(matrix) and _is_raw(file) == _is_raw(matrix)]
     return own or (files if len(set(map(_key, files))) == 1 else [])
 
 
 def _groups_in(path: Path) -> list[str]:
     with open_root(path) as file:
-        return [
-            name for name, group in file.items() if not hasattr(group, "dtype") and {"indptr", "barcodes"} <= {*group}
-        ]
+        return [name for name, one in file.items() if not hasattr(one, "dtype") and {"indptr", "barcodes"} <= {*one}]
 
 
 def _read_h5(path: Path) -> tuple[Any, pd.Index, pd.DataFrame]:
@@ -196,13 +189,8 @@ def _read_mtx(path: Path) -> tuple[Any, pd.Index, pd.DataFrame]:
     from scipy.io import mmread
 
     barcodes, features = (_rows(path, role) for role in ("barcodes", "features"))
-    try:
-        with reading(path):
-            counts = sparse.coo_array(mmread(path, spmatrix=False)).T
-    except InputError:
-        raise
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"'{path}' is cut off or damaged ({error}). Copy or download it again.") from error
+    with reading(path, ValueError, OverflowError):
+        counts = sparse.coo_array(mmread(path, spmatrix=False)).T
     for turned in (counts, counts.T):  # other pipelines write a row for each cell, or a header above the names
         headers = np.array([len(barcodes), len(features)]) - turned.shape
         if np.isin(headers, (0, 1)).all():

@@ -126,11 +126,8 @@ def _groups(header: Iterable[object]) -> dict[str, dict[str, int]]:
 
 def _tables(source: Path | pd.DataFrame, notes: Notes) -> Iterator[tuple[str, pd.DataFrame]]:
     if isinstance(source, pd.DataFrame):
-        numbered = (
-            source.index.dtype.kind == "i"
-            and not source.index.name
-            and not source.select_dtypes(exclude="number").empty
-        )
+        has_text = not source.select_dtypes(exclude="number").empty
+        numbered = source.index.dtype.kind == "i" and not source.index.name and has_text
         yield from _contrasts(source.reset_index(drop=numbered), "contrast", None, notes)
         return
     for page in read_pages(source):
@@ -160,11 +157,7 @@ def _contrasts(cells: pd.DataFrame, name: str, page: Page | None, notes: Notes) 
     text = {str(heading): as_names(cells.iloc[:, at]) for at, heading in enumerate(cells) if at not in used}
     keys = [key for key, names in text.items() if means(_CONTRAST, key) and 2 * names.nunique() <= len(names)]
     within = pd.Series(np.asarray(text.pop(keys[0])) if keys else "", range(len(cells)))
-    words = {
-        key: names
-        for key, names in text.items()
-        if (means(GENES, key) and any(names)) or names[:200].str.contains("[^\\d.,eENA+-]").any()
-    }
+    words = {key: names for key, names in text.items() if _are_words(key, names)}
     # A first column of whole numbers holds identifiers, unless it only counts the rows before their names.
     first = {key: names for key, names in list(text.items())[:1] if names[:200].str.isdigit().all()}
     candidates = words if words and not any(means(GENES, key) for key in first) else first | words
@@ -190,6 +183,10 @@ def _contrasts(cells: pd.DataFrame, name: str, page: Page | None, notes: Notes) 
             yield name if alone and not group else " ".join(filter(None, (group, str(level)))) or name, part
 
 
+def _are_words(heading: str, names: pd.Index) -> bool:
+    return (means(GENES, heading) and any(names)) or bool(names[:200].str.contains(r"[^\d.,eENA+-]").any())
+
+
 def _numbers(column: pd.Series, where: str, separator: str, notes: Notes) -> np.ndarray:
     numbers, is_text = find_marks(column[:1000].map(str), separator, where, notes).read_column(column)
     if len(stray := column[is_text & ~column.isin(MISSING)]):
@@ -208,6 +205,6 @@ def _completed(table: pd.DataFrame) -> pd.DataFrame:
     size = statistic.abs().fillna(given["square"].clip(lower=0) ** 0.5)
     size = size.fillna(-ndtri(given["pvalue"].clip(1e-300, 0.99) / 2)).fillna(effect.abs() / given["se"])
     se = given["se"].fillna(effect.abs() / size).where(lambda se: (se > 0) & (se < np.inf))
-    se = se.mask(se.isna() & effect.notna() & size.notna(), se.median())  # a ratio of two numbers rounded to 0
+    se = se.mask(se.isna() & effect.notna() & size.notna(), se.dropna().median())  # a ratio of two numbers rounded to 0
     level = given["level"].fillna(np.log2(1 + given["mean"].clip(lower=0)))
     return given.assign(effect=effect, se=se, statistic=np.sign(effect) * size, level=level)

@@ -206,11 +206,7 @@ def _by_content(table: pd.DataFrame, known: dict[str, int], name: str, notes: No
         raise InputError(f"Found no two columns for the ends of the edges in {name}. Head them source and target.")
     rest = [at for at in free if at in numeric and at not in columns.values()]
     rest = rest if ends else [at for at in rest if is_heading(str(table.columns[at]))]
-    if (
-        rest
-        and "weight" not in columns
-        and ("sign" not in columns or any(re.search("[.,]", cell) for cell in some[rest[0]]))
-    ):
+    if rest and "weight" not in columns and ("sign" not in columns or re.search("[.,]", "".join(some[rest[0]]))):
         columns["weight"] = rest[0]
     if ends:
         source, target = (columns[end] + 1 for end in ("source", "target"))

@@ -80,13 +80,10 @@ def sample_name(path: Path) -> str:
     return (found[1] or path.absolute().parent.name) if found else stem(path)
 
 
-def files_in(folder: Path) -> list[Path]:
-    """The folder's files, hidden ones and spreadsheets' lock files aside, with 's2' before 's10'."""
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, but for what is hidden and spreadsheets' lock files, with 's2' before 's10'."""
     with reading(folder):
-        files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith((".", "~$"))]
-    if not files:
-        raise InputError(f"The folder '{folder}' holds no file. Give the folder that the files are in.")
-    return sorted(files, key=natural)
+        return sorted((path for path in folder.iterdir() if not path.name.startswith((".", "~$"))), key=natural)
 
 
 def tables_in(inputs: list[Any], notes: Notes) -> list[Any]:
@@ -97,29 +94,30 @@ def tables_in(inputs: list[Any], notes: Notes) -> list[Any]:
         if not (isinstance(item, Path) and item.is_dir()):
             found.append(item)
             continue
-        if tables := _quantified([*item.glob("*"), *item.glob("*/*")]):
-            tables += [path for path in item.glob("*") if ending(path) in _TABLES and _SHEET.search(path.name)]
-        elif (item / "result.h5ad").is_file() and (item / "report.html").is_file():
-            raise InputError(f"The folder '{item}' holds a result of unweave. Give the data, or one of its tables.")
-        elif stored := [path for path in files_in(item) if ending(path) == ".h5ad"]:
-            raise InputError(f"The folder '{item}' holds AnnData. Give the file itself: {listing(stored, 3)}.")
-        tables = list(dict.fromkeys(tables)) or _exports(files_in(item))
-        others += sorted(set(item.glob("[!.]*")).difference(tables, (path.parent for path in tables)))
+        tables = _tables_of(item)
+        others += sorted(set(entries(item)).difference(tables, (path.parent for path in tables)))
         found += tables
     # A quantifier writes other tables under each sample's name.
     paths = [item for item in found if isinstance(item, Path)]
     results = set(_quantified(paths))
-    samples = tuple(
-        str(path.parent / (sample_name(path) if sample_name(path) in path.name else "")) for path in results
-    )
+    samples = tuple(str(p.parent / (sample_name(p) if sample_name(p) in p.name else "")) for p in results)
     others += (extra := [path for path in paths if path not in results and str(path).startswith(samples)])
     if others:
         notes.say(f"Did not read {counted(len(others), 'file')}: {listing(dict.fromkeys(p.name for p in others))}.")
     return [item for item in found if not (isinstance(item, Path) and item in extra)]
 
 
-def _exports(files: list[Path]) -> list[Path]:
-    """The tables; and an instrument's text under an ending of its own, if there is more of that."""
+def _tables_of(folder: Path) -> list[Path]:
+    """A quantifier's results; or the tables, and an instrument's text under its own ending if there is more of that."""
+    files = list(filter(Path.is_file, entries(folder)))
+    if results := _quantified([*files, *folder.glob("*/*")]):
+        return results + [p for p in files if ending(p) in _TABLES and _SHEET.search(p.name) and p not in results]
+    if not files:
+        raise InputError(f"The folder '{folder}' holds no file. Give the folder that the files are in.")
+    if folder / "result.h5ad" in files and folder / "report.html" in files:
+        raise InputError(f"The folder '{folder}' holds a result of unweave. Give the data, or one of its tables.")
+    if stored := [path for path in files if ending(path) == ".h5ad"]:
+        raise InputError(f"The folder '{folder}' holds AnnData. Give the file itself: {listing(stored, 3)}.")
     files = [path for path in files if stem(path).lower() not in _NOTES] or files
     endings = Counter(map(ending, files))
     usual, n_usual = endings.most_common(1)[0]
@@ -139,11 +137,12 @@ def _quantified(paths: list[Path]) -> list[Path]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, *of_parsing: type[Exception]) -> Iterator[None]:
     """Turn the failures of disks and of unpacking into an error that names the file."""
+    damage: tuple[type[Exception], ...] = (EOFError, zlib.error, lzma.LZMAError, *of_parsing)
     try:
         yield
-    except (EOFError, zlib.error, lzma.LZMAError) as error:
+    except damage as error:
         raise InputError(f"'{path}' is cut off or damaged ({error}). Copy or download it again.") from error
     except OSError as error:
         raise InputError(f"Cannot read '{path}': {error.strerror or error}.") from error
@@ -151,20 +150,20 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_bytes(path: Path, most: int | None = None) -> bytes:
     """The file's content, unpacked; or its first `most` bytes."""
-    too_big = InputError(
-        f"'{path}' holds more than {MOST_BYTES / 1e9:g} GB, the limit for a table. Save it as .h5ad, which has none."
-    )
     parts: list[bytes] = []
     with reading(path), _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
         if most:
             return file.read(most)
-        if (size := path.stat().st_size) > MOST_BYTES:
-            raise too_big
+        check_bytes(path, size := path.stat().st_size)
         while part := file.read(max(size, _AT_ONCE)):
             parts.append(part)
-            if sum(map(len, parts)) > MOST_BYTES:
-                raise too_big
+            check_bytes(path, sum(map(len, parts)))
     return b"".join(parts)
+
+
+def check_bytes(path: Path, count: int) -> None:
+    if count > MOST_BYTES:
+        raise InputError(f"'{path}' holds more than {MOST_BYTES / 1e9:g} GB, the limit for a table. Save it as .h5ad.")
 
 
 def read_text(path: Path, most: int | None = None) -> str:

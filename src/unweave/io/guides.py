@@ -110,13 +110,11 @@ def joined_rows(
             raise InputError(f"'{umis}' holds {broken.iloc[0]:g}, which is no count. Write thousands without a mark.")
         table = table[_present(table.index.to_numpy(), table[umis].fillna(1).to_numpy(), notes)]
     notes.say(f"Joined the rows of each cell, one for each '{guide or target}'.")
-    wanted = {"perturbation": target, "guide" if target else CALL: guide} | {
-        one: one for one in named if one in varying
-    }
+    wanted = {"perturbation": target, "guide" if target else CALL: guide}
+    wanted |= {one: one for one in named if one in varying}
+    cell = table.index.to_numpy()
     return {
-        heading: _joined(
-            table.index.to_numpy(), as_names(table[one]), n_cells, JOINER if one == target else GUIDE_JOINER
-        )
+        heading: _joined(cell, as_names(table[one]), n_cells, JOINER if one == target else GUIDE_JOINER)
         for heading, one in wanted.items()
         if one is not None
     }

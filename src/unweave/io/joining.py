@@ -106,9 +106,7 @@ def _shared_range(common: np.ndarray, parts: list[pd.DataFrame], axes: list[np.n
     kept = covers.all(axis=0)
     if kept.sum() < _NEARLY_ALL * (share >= _NEARLY_ALL).sum():
         kept = share >= _NEARLY_ALL
-        short = [
-            name for part, cover in zip(parts, covers, strict=True) if not cover[kept].all() for name in part.index
-        ]
+        short = (name for at in np.flatnonzero(~covers[:, kept].all(axis=1)) for name in parts[at].index)
         notes.say(f"Left values missing where a spectrum covers less of the axis than the others: {listing(short)}.")
     if kept.sum() < 2:
         ranges = {f"{axis.min():g} to {axis.max():g}": part.index[0] for part, axis in zip(parts, axes, strict=True)}

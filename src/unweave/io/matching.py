@@ -55,10 +55,7 @@ def by_name(names: pd.Index, sheet: pd.DataFrame) -> tuple[Any, np.ndarray, np.n
     own, distinct = pd.factorize(names.astype(str))
     best: tuple[Any, np.ndarray, np.ndarray] = sheet.columns[0], np.full(len(sheet), -1), own
     most = 0
-    measured = [
-        cells.dtype.kind == "f" and (cells != cells.round()).mean() > 0.5 and len(cells) > 99
-        for _, cells in sheet.items()
-    ]
+    measured = [c.dtype.kind == "f" and len(c) > 99 and (c != c.round()).mean() > 0.5 for _, c in sheet.items()]
     columns = [(name, *pd.factorize(as_names(cells))) for name, cells in sheet.loc[:, ~np.array(measured)].items()]
     for spell in _spellings(distinct):
         if not (wanted := distinct.map(spell)).is_unique:  # too loose: it merges samples

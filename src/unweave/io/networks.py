@@ -77,11 +77,9 @@ def _loaded(path: Path) -> Any:
     import networkx
 
     try:
-        return (
-            json.loads(read_text(path))
-            if ending(path) == ".json"
-            else networkx.read_graphml(io.BytesIO(read_bytes(path)))
-        )
+        if ending(path) == ".json":
+            return json.loads(read_text(path))
+        return networkx.read_graphml(io.BytesIO(read_bytes(path)))
     except (ValueError, SyntaxError, KeyError, RecursionError, networkx.NetworkXError) as error:
         raise InputError(f"Cannot read a network from '{path}' ({error}). Save it as a list of edges.") from error
 
@@ -103,16 +101,13 @@ def _rows(page: Page, otherwise: str) -> list[list[str]]:
 def _is_sif(page: Page) -> bool:
     relations = [cells[1] for cells in page.sample if len(cells) > 2 and cells[0][:1] != "#"]
     ragged = len({len(cells) for cells in page.sample if cells[0][:1] != "#"}) > 1
-    return (
-        ragged and bool(relations) and all(edge_lists.sign_of(word) is not None and word != "-" for word in relations)
-    )
+    return ragged and bool(relations) and all(edge_lists.sign_of(w) is not None and w != "-" for w in relations)
 
 
 def _from_sif(page: Page, notes: Notes) -> pd.DataFrame:
     """On each line a node, a relation and any number of targets; or a node alone."""
-    rows = _rows(
-        page, page.separator if page.separator in ",;" and page.lines.text.count(b" ") < len(page.lines) else " "
-    )
+    is_csv = page.separator in ",;" and page.lines.text.count(b" ") < len(page.lines)
+    rows = _rows(page, page.separator if is_csv else " ")
     if page.header_row(edge_lists.is_heading) is not None or all(len(cells) < 3 for cells in rows):
         return edge_lists.from_page(page, notes)
     if short := next((cells for cells in rows if len(cells) == 2), None):
@@ -130,14 +125,9 @@ def _is_gmt(page: Page) -> bool:
     distinct = all(0.9 * (len(cells) - 2) <= len(set(cells[2:]) - {""}) for cells in rows)
     worded = not any(is_number(cell) for cells in rows for cell in cells[2:50])
     identifiers = len(lengths) > 2 and all(not is_number(cells[1]) and cells[-1].isdigit() for cells in rows)
-    return (
-        (max(lengths, default=0) > 7 or len(lengths) > 2)
-        and distinct
-        and (worded or identifiers)
-        and len({cells[0] for cells in rows}) == len(rows)
-        and page.header_row(edge_lists.is_heading) is None
-        and len(rows) > 1
-    )
+    long = len(rows) > 1 and (max(lengths) > 7 or len(lengths) > 2)
+    named = len({cells[0] for cells in rows}) == len(rows) and page.header_row(edge_lists.is_heading) is None
+    return long and named and distinct and (worded or identifiers)
 
 
 def _from_gmt(page: Page, notes: Notes) -> pd.DataFrame:
@@ -151,11 +141,8 @@ def _from_gmt(page: Page, notes: Notes) -> pd.DataFrame:
     described = 4 * len(seconds & genes) <= len(seconds)
     notes.say(f"Took {page.name} as gene sets: a name, {'a description, ' if described else ''}and then genes.")
     # pySCENIC adds 'score=2.7', and Enrichr writes 'TP53,1.0'.
-    sets = [
-        [cells[0], *(re.sub(r",[\d.]+$", "", gene) for gene in cells[1 + described :] if "=" not in gene)]
-        for cells in rows
-    ]
-    return _from_sets(sets)
+    members = ([re.sub(r",[\d.]+$", "", gene) for gene in cells[1 + described :] if "=" not in gene] for cells in rows)
+    return _from_sets([[cells[0], *genes] for cells, genes in zip(rows, members, strict=True)])
 
 
 def _from_sets(sets: list[list[Any]]) -> pd.DataFrame:

@@ -51,7 +51,7 @@ def gene_values(table: Table, notes: Notes) -> tuple[pd.DataFrame, pd.DataFrame]
     others = which_mean(OF_GENES, headings) | are_summaries(headings) | headings.isin(_lesser_quantities(headings))
     if which_mean(_OF_TESTS, headings[others]).any() and not is_alone:
         others |= which_mean(_CHANGES, headings) | headings.isin([h for by, h in _LETTERS.items() if by in headings])
-    values, annotations = replace(table, aside=(*table.aside, *headings[others])).split()
+    values, annotations = table.split(headings[others])
     if annotations.shape[1] and not is_alone:
         notes.say(f"Took no values from the columns {listing(annotations.columns.unique())} of {table.name}.")
     # HTSeq and STAR count the reads that fell on no gene in rows of their own.
@@ -115,12 +115,13 @@ def are_spectra(values: pd.DataFrame, units: list[str]) -> np.ndarray:
 def in_absorbance(spectra: Annotated, notes: Notes, convert: bool) -> Annotated:
     """For spectra that are called transmittances. Theirs are bands that hang from a baseline of at most 1, or 100%."""
     values = spectra.values
-    low, middle, high = np.nanmean(np.nanquantile(values.dropna(how="all"), [0, 0.5, 1], axis=1), axis=1)
+    some = values[:: len(values) // 100 + 1]
+    low, middle, high = some.where(np.isfinite(some)).quantile([0, 0.5, 1], axis=1).mean(axis=1)
     if not (convert and middle > (low + high) / 2 and high < 120):
         notes.warn(TRANSMITTED)
         return spectra
     notes.say("Turned transmittances into absorbances, since only those add up in mixtures.")
-    return replace(spectra, values=-np.log10(values.where(values > 0) / (100 if high > 1.2 else 1)))
+    return replace(spectra, values=pd.DataFrame(np.log10((100 if high > 1.2 else 1) / values.where(values > 0))))
 
 
 def _lesser_quantities(headings: pd.Index) -> list[object]:

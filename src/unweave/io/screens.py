@@ -87,16 +87,13 @@ def _from_table(
     table: Table, sheets: list[pd.DataFrame], transpose: bool | None, annotations: Collection[str], notes: Notes
 ) -> Assay:
     outer = {*table.cells.columns[:_OUTER], *table.cells.columns[-_OUTER:]}
-
-    def describes(heading: object) -> bool:
-        known = heading in outer and any(means(words, heading) for words in (OF_SAMPLES, LABELS, SAMPLES, QUALITY))
-        return known or heading in annotations
-
+    describes = [name for name in outer if any(means(words, name) for words in (OF_SAMPLES, LABELS, SAMPLES, QUALITY))]
+    describes += annotations
     if not table.has_row_names and table.has_header and transpose is not False:
         values, samples = table.split(describes)
         if samples.columns.empty and not sheets:
             samples = dream.labels_by_row(table, values, notes)
-        return Assay(values.to_numpy(), samples.set_axis(samples.index.astype(str)), _named(values.columns))
+        return Assay(values.to_numpy(), samples.rename(index=str), pd.DataFrame(index=values.columns.astype(str)))
     if is_one_sample(table):
         transpose = False
     elif not (table.has_row_names and table.has_header):
@@ -121,7 +118,7 @@ def _from_table(
     samples = samples.set_axis(samples.index.astype(str)).mask(lambda cells: cells == "")
     if table.corner in annotations or any(means(words, table.corner) for words in (LABELS, GENES, OF_SAMPLES)):
         samples.insert(0, table.corner, samples.index.where(samples.index != ""), allow_duplicates=True)
-    return Assay(values.to_numpy(), samples, _named(values.columns))
+    return Assay(values.to_numpy(), samples, pd.DataFrame(index=values.columns.astype(str)))
 
 
 def _genes_in_columns(table: Table, sheets: list[pd.DataFrame], annotations: Collection[str]) -> bool:
@@ -167,10 +164,6 @@ def _control_share(names: pd.Index, genes: pd.Index) -> float:
     controls = [name for name in find_controls(names.unique(), genes) if not _REPORTERS.match(name)]
     share = float(names.isin(controls).mean())
     return share if share > 0.002 else 0.0
-
-
-def _named(names: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(index=names.astype(str))
 
 
 def _stacked(assays: list[Assay], notes: Notes) -> Assay:

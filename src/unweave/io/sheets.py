@@ -3,26 +3,15 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unweave.io import guides
 from unweave.io.files import as_inputs, stem
-from unweave.io.guides import (
-    CALL,
-    GUIDES,
-    TARGETS,
-    Calls,
-    apart,
-    calls_in,
-    heading_of,
-    joined_rows,
-    labelled,
-    targets_in,
-)
+from unweave.io.guides import CALL, GUIDES, TARGETS, Calls, heading_of
 from unweave.io.matching import by_name, match, n_listed
 from unweave.io.table.labels import read_table
 from unweave.io.table.numerals import as_numbers
@@ -117,12 +106,12 @@ def annotate(
         samples, column, copies = samples.assign(**{CALL: calls.read(notes).to_numpy()}), CALL, [calls.key]
     for sheet in later:
         name, about = _of_levels(samples, sheet, notes)
-        if heading_of(samples[[name]], GUIDES) and (known := targets_in(about)):
+        if heading_of(samples[[name]], GUIDES) and (known := guides.targets_in(about)):
             column, targets, copies = name, targets | known, [*copies, heading_of(about, TARGETS)]
         else:
             samples = _with(samples, typed(about).reindex(as_names(samples[name])).set_axis(samples.index))
     if column is not None:
-        labels = labelled(samples[column], targets, notes)
+        labels = guides.labelled(samples[column], targets, notes)
         labels |= {name: labels["perturbation"] for name in named if name in copies}
         spare = [name for name in (CALL, "num_features", "num_umis") if name in samples and name not in named]
         samples = samples.drop(columns=spare).assign(**labels)
@@ -141,7 +130,8 @@ def _has_targets(samples: pd.DataFrame, genes: pd.Index) -> bool:
 def _upright(sheet: pd.DataFrame, names: pd.Index, named: Collection[str], notes: Notes) -> pd.DataFrame:
     """With a header, distinct headings, a column of names, and a row for each sample."""
     origin, header = dict(sheet.attrs), sheet.columns.astype(str)
-    if len(sheet) == len(names) and _are_numbered(names) and n_listed(names, sheet) < len(names):
+    is_numbered = len(sheet) == len(names) and all(str(name) == str(at) for at, name in enumerate(names))
+    if is_numbered and n_listed(names, sheet) < len(names):
         notes.say("The samples have no names, so took the rows of the sample sheet in their order.")
         sheet = pd.concat([pd.DataFrame({"": names}), sheet.reset_index(drop=True)], axis=1)
     elif len(header) > 3 and sum(map(_is_heading, header)) < 2 and n_listed(names, pd.DataFrame(header)) > 2:
@@ -159,16 +149,16 @@ def _upright(sheet: pd.DataFrame, names: pd.Index, named: Collection[str], notes
     sheet = sheet.loc[:, ~sheet.columns.duplicated()]
     known = any(_is_heading(str(heading)) or heading in named for heading in sheet.columns[1:])
     wide = not known and sheet.shape[1] > 3 and len(sheet) >= _MANY_CELLS
-    if wide and (calls := calls_in(typed(sheet.set_index(sheet.columns[0])))):
+    if wide and (calls := guides.calls_in(typed(sheet.set_index(sheet.columns[0])))):
         sheet = as_sheets(calls, notes)[0]
     sheet.attrs = origin
     return sheet
 
 
 def _names_a_sample(header: pd.Index, names: pd.Index) -> bool:
-    return bool(
-        header.str.contains(BARCODE).any() if are_barcodes(names) else n_listed(names, pd.DataFrame([header[:9]]))
-    )
+    if are_barcodes(names):
+        return bool(header.str.contains(BARCODE).any())
+    return n_listed(names, pd.DataFrame([header[:9]])) > 0
 
 
 def as_sheets(calls: Calls, notes: Notes) -> list[pd.DataFrame]:
@@ -204,7 +194,8 @@ def _one_row_each(table: pd.DataFrame, names: pd.Index, named: Collection[str], 
     constant = table.drop(columns=varying.columns).groupby(level=0).first()
     of_cells = len(names) >= _MANY_CELLS or are_barcodes(names)
     if (any if of_cells else all)(heading_of(varying, kinds) for kinds in (TARGETS, GUIDES)):
-        return constant.reindex(range(len(names))).assign(**joined_rows(table, varying, len(names), named, notes))
+        labels = guides.joined_rows(table, varying, len(names), named, notes)
+        return constant.reindex(range(len(names))).assign(**labels)
     if torn := [name for name in varying if name in named or (_is_heading(str(name)) and not means(_LANES, name))]:
         raise InputError(
             f"The sample sheet has differing rows for {listing(names[distinct.index[distinct[torn[0]] > 1]], 4)}, in "
@@ -224,12 +215,11 @@ def _of_levels(samples: pd.DataFrame, sheet: pd.DataFrame, notes: Notes) -> tupl
     for name, column in samples.items():
         among = keys if column.dtype.kind not in "biuf" else keys.loc[:, keys.columns == name]
         levels = as_names(column.dropna().drop_duplicates()[: None if among.size else 0])
-        if len(parts := pd.Index(sorted({part for level in levels for part in apart(level, whole)}))):
+        if len(parts := pd.Index(sorted({part for level in levels for part in guides.apart(level, whole)}))):
             key, listed, _ = by_name(parts, among)
             share = (listed >= 0).sum() / min(len(parts), len(sheet)) + 0.01 * (name in (CALL, "guide"))
-            best = max(
-                best, (share, name, key, sheet[listed >= 0].set_axis(parts[listed[listed >= 0]])), key=itemgetter(0)
-            )
+            if share > best[0]:
+                best = share, name, key, sheet[listed >= 0].set_axis(parts[listed[listed >= 0]])
     if best[1] is None:
         raise InputError(
             f"No column of the sample sheet names the samples. They are {listing(samples.index, 4)}; the sheet's first "
@@ -260,7 +250,3 @@ def typed(table: pd.DataFrame) -> pd.DataFrame:
 
 def _is_heading(cell: str) -> bool:
     return bool(cell) and any(means(words, cell) for words in (NAMES, LABELS, OF_SAMPLES))
-
-
-def _are_numbered(names: pd.Index) -> bool:
-    return all(str(name) == str(at) for at, name in enumerate(names))

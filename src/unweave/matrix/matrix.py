@@ -25,9 +25,8 @@ class Annotated:
         cls, values: pd.DataFrame, outputs: pd.DataFrame | None = None, points: pd.DataFrame | None = None
     ) -> "Annotated":
         sides = zip((outputs, points), values.axes, strict=True)
-        return cls(
-            values, *(pd.DataFrame(index=names) if side is None else side.set_axis(names) for side, names in sides)
-        )
+        about = (pd.DataFrame(index=names) if side is None else side.set_axis(names) for side, names in sides)
+        return cls(values, *about)
 
     @property
     def has_axis(self) -> bool:

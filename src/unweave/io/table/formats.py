@@ -1,7 +1,7 @@
 """The known layouts: formats that declare where their numbers lie, or name their columns in a way of their own."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from unweave.io.table.layout import Layout, Shape, find_layout
@@ -62,28 +62,12 @@ def _declared(header: list[str], rows: range, top: int, about: dict[str, list[st
     return Layout(Shape(len(header), list(range(first, len(header)))), header, rows, top, about, header[1:first])
 
 
-def _named(layout: Layout, header: list[str], aside: Sequence[str] = ()) -> Layout:
-    return Layout(layout.shape, header, layout.rows, layout.rows.start - 1, {}, aside)
-
-
-def _ocean_optics(page: Page, layout: Layout) -> Layout:
-    return replace(layout, header=layout.header and [_OCEAN.get(letter, letter) for letter in layout.header])
-
-
 def _jasco(page: Page, layout: Layout) -> Layout:
     """Beside the spectrum may stand other channels, such as the detector's voltage."""
     units = [
         " ".join(page.cells(line)[1:]) for line in page.lines[: layout.rows.start] if re.match(r"[XY]\d?UNITS", line)
     ]
-    return _named(layout, units, units[2:]) if len(units) == layout.shape.width > 2 else layout
-
-
-def _spectra_vista(page: Page, layout: Layout) -> Layout:
-    return _named(layout, ["Wavelength", "Reference", "Sample", "Reflectance"])
-
-
-def _edinburgh(page: Page, layout: Layout) -> Layout:
-    return _named(layout, ["Wavelength", *page.cells(page.lines[0])[1:]])
+    return layout.under(units, units[2:]) if len(units) == layout.shape.width > 2 else layout
 
 
 def _mars(page: Page, layout: Layout) -> Layout:
@@ -102,11 +86,12 @@ _LAYOUTS: dict[bytes, Callable[[Page], Layout]] = {
     rb"\[Header\](?s:.*?)\n\[PDA 3D\]": _lab_solutions,
     rb"##BLOCKS.*\n.*\tPlateFormat\tSpectrum": _softmax_plates,
 }
+#: Of Ocean Optics, JASCO, Spectra Vista, Edinburgh Instruments and BMG.
 _HEADERS: dict[bytes, Callable[[Page, Layout], Layout]] = {
-    rb"Jaz |SpectraSuite|OOI": _ocean_optics,
+    rb"Jaz |SpectraSuite|OOI": lambda _, one: replace(one, header=[_OCEAN.get(h, h) for h in one.header or ()]),
     rb"TITLE\b": _jasco,
-    rb"/\*+ Spectra Vista": _spectra_vista,
-    rb"Labels\W.*\nType\W": _edinburgh,
+    rb"/\*+ Spectra Vista": lambda _, one: one.under(["Wavelength", "Reference", "Sample", "Reflectance"]),
+    rb"Labels\W.*\nType\W": lambda page, one: one.under(["Wavelength", *page.cells(page.lines[0])[1:]]),
     rb"User: ": _mars,
 }
 

@@ -1,7 +1,7 @@
 """Which columns of a table name its rows, which describe them, and which hold its values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -70,12 +70,10 @@ class Table:
     def has_header(self) -> bool:
         return not isinstance(self.cells.columns, pd.RangeIndex)
 
-    def split(self, describes: Callable[[object], bool] | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The values, and the annotations: columns that are mostly text, and those whose heading `describes` rows."""
+    def split(self, aside_too: Iterable[object] = ()) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The values, and the annotations: columns that are mostly text, and those headed as `aside_too`."""
         cells = self.cells.copy(deep=False)
-        aside = cells.columns.isin(self.aside) | (
-            np.fromiter(map(describes, cells.columns), bool) if describes else False
-        )
+        aside = cells.columns.isin([*self.aside, *aside_too])
         for at, kind in enumerate(cells.dtypes.tolist()):
             if kind.kind not in "iuf" and not aside[at]:
                 if (numbers := self._numbers(cells.iloc[:, at])) is None:
@@ -83,9 +81,7 @@ class Table:
                 else:
                     cells.isetitem(at, numbers)
         if aside.all() or not len(cells):
-            raise InputError(
-                f"Found no column of values in {self.name}: it holds {listing(cells[:1].to_numpy().flat, 4)}."
-            )
+            raise InputError(f"Found no column of values in {self.name}: it holds {listing(cells[:1].values.flat, 4)}.")
         values = cells.loc[:, ~aside] if aside.any() else cells
         columns = values.columns if self.has_header else pd.RangeIndex(values.shape[1])
         return pd.DataFrame(values.to_numpy(np.float64), cells.index, columns, copy=False), cells.loc[:, aside]
@@ -114,9 +110,7 @@ def read_table(source: Any, notes: Notes) -> Table:
         page = source if isinstance(source, Page) else read_page(source, notes)
         layout = layout_of(page)
         headings = layout.header or []
-        is_long = len(headings) > 2 and any(
-            means(words, h) for h in headings[:_WIDEST_LONG] for words in (AXIS, QUANTITY)
-        )
+        is_long = len(headings) > 2 and any(means(AXIS, h) or means(QUANTITY, h) for h in headings[:_WIDEST_LONG])
         if len(layout.rows) > MOST_ROWS and not is_long:
             raise InputError(f"{page.name} has {len(layout.rows):,} rows, and the limit for a matrix is {MOST_ROWS:,}.")
         block, about = read_block(page, layout, notes)
@@ -128,12 +122,7 @@ def read_table(source: Any, notes: Notes) -> Table:
             raise InputError("The table's columns have several levels of names. Keep one, with droplevel(axis=1).")
         if frame.index.nlevels > 1:
             frame = frame.reset_index(allow_duplicates=True)
-        if (
-            frame.size
-            and frame.index.dtype.kind == "i"
-            and frame.index.name is None
-            and frame.dtypes.iloc[0].kind == "O"
-        ):
+        if frame.size and frame.index.dtype.kind == "i" and not frame.index.name and frame.dtypes.iloc[0].kind == "O":
             frame = frame.reset_index(drop=True)  # the numbers of the rows that a filter left
         table = Table(frame, str(frame.index.name or ""))
     else:
@@ -156,10 +145,8 @@ def _with_row_names(table: Table) -> Table:
             return table
     used = sorted({at, 0} if leads else {at})
     rest = cells.copy(deep=False)
-    rest.index, rest.columns = (
-        as_names(cells.iloc[:, at]) if at or first is None else first,
-        pd.RangeIndex(cells.shape[1]),
-    )
+    rest.index = as_names(cells.iloc[:, at]) if at or first is None else first
+    rest.columns = pd.RangeIndex(cells.shape[1])
     for place in used:
         del rest[place]  # a slice would copy the values
     rest.columns = cells.columns.delete(used) if table.has_header else pd.RangeIndex(rest.shape[1])
@@ -177,7 +164,7 @@ def _later_axis(table: Table) -> int:
     numeric = [at for at, kind in enumerate(cells.dtypes.tolist()) if kind.kind in "iuf"]
     if table.has_header and np.isfinite(positions(headings[:: len(headings) // 20 + 1])).mean() > 0.5:
         return 0
-    named = np.intersect1d(np.flatnonzero(which_mean(AXIS, headings)), [0, *numeric]).tolist()
+    named = [at for at in _headed(AXIS, cells) if not at or at in numeric]
     headed = [at for at in named if is_monotone(_distinct(cells.iloc[:, at]))]
     if headed:  # of excitation and emission, the one that moves from row to row
         return next((at for at in headed if cells.iat[0, at] != cells.iat[1, at]), headed[0])
@@ -205,9 +192,8 @@ def _distinct(column: pd.Series) -> np.ndarray:
 def _names_rows(first: pd.Index, table: Table) -> bool:
     """Whether the first column does. Numbers in it may be identifiers, an axis, or values like those beside them."""
     if not _are_numbers(first):
-        is_stamp = plain(table.cells.columns[0]) == "date" or (
-            _UUID.fullmatch(first[0]) and which_mean(SAMPLES, table.cells.columns[1:2]).any()
-        )
+        is_uuid = _UUID.fullmatch(first[0]) and means(SAMPLES, table.cells.columns[1])
+        is_stamp = is_uuid or plain(table.cells.columns[0]) == "date"
         return not (is_stamp and _later_names(table))
     if table.has_header:
         own, second, last = (str(table.cells.columns[at]) for at in (0, 1, -1))
@@ -250,17 +236,13 @@ def _widened(table: Table, notes: Notes) -> Table:
     if not 2 <= table.cells.shape[1] <= _WIDEST_LONG or means(AXIS, table.corner):
         return table
     cells = table.cells.rename_axis(table.corner).reset_index(drop=not table.has_row_names, allow_duplicates=True)
-    genes, samples, quantities = (
-        [at for at, heading in enumerate(cells.columns) if means(words, heading)]
-        for words in (GENES, SAMPLES, QUANTITY)
-    )
+    genes, samples, quantities = (_headed(words, cells) for words in (GENES, SAMPLES, QUANTITY))
     numeric = [at for at, kind in enumerate(cells.dtypes) if kind.kind in "iuf"]
     named = genes and samples and (quantities or len(numeric) == 1)
     if not named and not (cells.shape[1] == 3 and table.has_row_names):
         return table
-    *places, last = (
-        (genes[0], samples[0], (quantities or numeric)[0]) if named else (1, 0, 2) if 1 in genes else (0, 1, 2)
-    )
+    order = (1, 0, 2) if 1 in genes else (0, 1, 2)
+    *places, last = (genes[0], samples[0], (quantities or numeric)[0]) if named else order
     (rows, row_names), (columns, column_names) = (as_names(cells.iloc[:, at]).factorize() for at in places)
     shape = len(row_names), len(column_names)
     if min(shape) < 2 or shape[0] * shape[1] > (3 if named else 1.25) * len(cells):
@@ -274,11 +256,14 @@ def _widened(table: Table, notes: Notes) -> Table:
     notes.say(f"Took {table.name} as a long table, with one value in each row: its '{cells.columns[last]}'.")
     others = cells.iloc[:, np.delete(np.arange(cells.shape[1]), [*places, last])]
     of_samples, of_genes = (constant_within(others, codes) for codes in (columns, rows))
-    matrix = pd.concat(
-        [pd.DataFrame(wide, columns=column_names), of_genes.select_dtypes(exclude=["number", "bool"])], axis=1
-    )
+    of_genes = of_genes.select_dtypes(exclude=["number", "bool"])
+    matrix = pd.concat([pd.DataFrame(wide, columns=column_names), of_genes], axis=1)
     corner = str(cells.columns[places[0]]) if table.has_header else ""
     return Table(matrix.set_axis(row_names), corner, table.path, None, of_samples.set_axis(column_names))
+
+
+def _headed(words: re.Pattern[str], cells: pd.DataFrame) -> list[int]:
+    return np.flatnonzero(which_mean(words, cells.columns)).tolist()
 
 
 def constant_within(columns: pd.DataFrame, codes: np.ndarray) -> pd.DataFrame:

@@ -60,6 +60,9 @@ class Layout:
     #: The headings of columns that are annotations, whatever they hold.
     aside: Sequence[str] = ()
 
+    def under(self, header: list[str], aside: Sequence[str] = ()) -> "Layout":
+        return Layout(self.shape, header, self.rows, self.rows.start - 1, {}, aside)
+
 
 def find_layout(page: Page) -> Layout:
     shape = _shape(page)
@@ -67,11 +70,9 @@ def find_layout(page: Page) -> Layout:
     start = _edge(page, shape, everything[page.body :], shape.width // 2 + 1)
     stop = _edge(page, shape, everything[start:][::-1], 1) + 1  # a short last row is kept, to be named as cut off
     # Narrow rows that stand apart below a wide block are a summary of it.
-    wide = next(
-        row
-        for row in range(stop - 1, start - 1, -1)
-        if row == start or 2 * len(page.cells(page.lines[row])) > shape.width
-    )
+    wide = stop - 1
+    while wide > start and 2 * len(page.cells(page.lines[wide])) <= shape.width:
+        wide -= 1
     if wide + 1 < stop and page.numbers[wide + 1] > page.numbers[wide] + 1 and shape.width > _FEWEST_POINTS:
         stop = wide + 1
     top, header = _header(page, shape, start)

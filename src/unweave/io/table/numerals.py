@@ -115,9 +115,8 @@ def find_marks(cells: Iterable[str], separator: str, name: str, notes: Notes) ->
 
 def as_numbers(column: pd.Series) -> np.ndarray | None:
     """A column of annotations as floats, with a decimal point or comma; None if any cell is a word."""
-    some = [
-        cell for cell in map(str.strip, map(str, column.dropna()[:: len(column) // 1000 + 1])) if cell not in MISSING
-    ]
+    cells = (str(cell).strip() for cell in column.dropna()[:: len(column) // 1000 + 1])
+    some = [cell for cell in cells if cell not in MISSING]
     if not all(map(is_number, some)):
         return None
     numbers, is_text = find_marks(some, ",", "", Notes()).read_column(column)

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -54,10 +54,6 @@ class Lines(Sequence[str]):
         if at.step or not len(starts):
             return [self[row] for row in range(len(self))[at]]
         return list(filter(None, self.text[starts[0] : self.text.index(b"\n", starts[-1])].decode().split("\n")))
-
-    def __iter__(self) -> Iterator[str]:
-        for start in range(0, len(self), 1000):
-            yield from self[start : start + 1000]
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,10 +187,9 @@ def _places(data: bytearray, character: str) -> np.ndarray:
 def _split(line: str, separator: str) -> list[str]:
     if '"' not in line:
         return [cell for cell in line.split(" ") if cell] if separator == " " else line.split(separator)
+    reader = csv.reader([line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True)
     try:
-        return next(
-            csv.reader([line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True)
-        )
+        return next(reader)
     except csv.Error:  # one huge cell, so the separator is another
         return [line]
 

@@ -24,9 +24,8 @@ def sections(page: Page) -> list[Page]:
     def key(row: int) -> str:
         return page.cells(page.lines[row])[margin]
 
-    if has_own_layout(page) or 3 * sum(any(map(is_number, cells[margin:][:1])) for cells in page.sample) < len(
-        page.sample
-    ):
+    n_keyed = sum(any(map(is_number, cells[margin:][:1])) for cells in page.sample)
+    if has_own_layout(page) or 3 * n_keyed < len(page.sample):
         return [page]
     separator = re.escape(page.separator)
     unkeyed = re.compile(f"\n(?!\n|$|{separator * margin}{_KEY}[{separator}\n])".encode())

@@ -115,9 +115,7 @@ def positions(names: Iterable[object]) -> np.ndarray:
     """Where each name lies on an axis: 400 for '400', '400,0', '400 nm' or R's 'X400', and NaN for other names."""
     if _is_numeric(names):
         return np.where(np.isfinite(numbers := np.asarray(names, np.float64)), numbers, np.nan)
-    codes, distinct = pd.factorize(
-        np.asarray(names if isinstance(names, pd.Index | np.ndarray) else list(names), object)
-    )
+    codes, distinct = pd.factorize(np.fromiter(names, object))
     with suppress(ValueError, TypeError):  # mostly they are plain numbers
         if "_" not in "".join(distinct) and np.isfinite(numbers := distinct.astype(np.float64)).all():
             return np.append(numbers, np.nan)[codes]

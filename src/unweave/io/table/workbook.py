@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from unweave.io.files import MOST_BYTES, ending, read_bytes
+from unweave.io.files import check_bytes, ending, read_bytes
 from unweave.messages import InputError
 
 #: A sheet is held as one rectangle, out to its farthest cell. So much of it may be empty.
@@ -54,8 +54,7 @@ def _extents(path: Path, content: bytes) -> Iterator[tuple[int, int, int]]:
             yield height, width, len(content) // 6
         return
     archive = zipfile.ZipFile(io.BytesIO(content))
-    if sum(member.file_size for member in archive.filelist) > MOST_BYTES:
-        raise InputError(f"'{path}' holds more than {MOST_BYTES / 1e9:g} GB, the limit for a table. Save it as .h5ad.")
+    check_bytes(path, sum(member.file_size for member in archive.filelist))
     kinds = {r"worksheets/[^/]*\.xml$": _of_xlsx, r"worksheets/[^/]*\.bin$": _of_xlsb, r"^content\.xml$": _of_ods}
     for name, (member, extents) in product(archive.namelist(), kinds.items()):
         yield from extents(archive.read(name)) if re.search(member, name) else ()
