@@ -102,6 +102,16 @@ def screen(
     return data, pd.DataFrame(truth, genes[:n_targets], genes)
 
 
+def hidden_factors(n_targets, *, replicates=3, n_genes=1000, factor_sd=0.15, seed=0):
+    """Bulk counts whose samples vary along two axes that no column names, and the true log2 fold changes."""
+    sizes = {"n_genes": n_genes, "n_targets": n_targets, "replicates": replicates, "n_controls": replicates}
+    data, truth = screen(**sizes, level=1000, noise=0.12, affected=0.03, size=1.5, seed=seed)
+    random = np.random.default_rng([seed, 2])
+    factor = np.exp(random.normal(size=(len(data), 2)) @ random.normal(0, factor_sd, (2, n_genes)))
+    data.X = random.poisson(data.X * factor / 10).astype(float)
+    return data, truth
+
+
 def cells(
     *,
     n_genes=200,
@@ -121,6 +131,7 @@ def cells(
     numeric_shift=None,
     thin=False,
     escaping=0.0,
+    type_sd=1.0,
     scale="counts",
     names=("donor", "cell_type", "percent_mito"),
     seed=0,
@@ -170,7 +181,7 @@ def cells(
     if type_shift is not None:
         second = random.random(n) < 1 / (1 + np.exp(0.8 + by_target(type_shift)))
         samples[names[1]] = np.where(second, "B", "A")
-        logs += np.outer(second, random.normal(0, 1, n_genes) * (random.random(n_genes) < 0.25))
+        logs += np.outer(second, random.normal(0, type_sd, n_genes) * (random.random(n_genes) < 0.25))
         told["covariates"].append(names[1])
     if numeric_shift is not None:
         samples[names[2]] = measured = random.normal(size=n) + by_target(numeric_shift)

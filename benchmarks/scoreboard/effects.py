@@ -7,7 +7,7 @@ from scipy import stats
 
 import unweave
 from benchmarks.common import timed
-from benchmarks.designs import DESIGNS, NUISANCE, cells, many_guides, random_screen, screen
+from benchmarks.designs import DESIGNS, NUISANCE, cells, hidden_factors, many_guides, random_screen, screen
 from benchmarks.effects import bulk_set, control_guides, least_squares, sceptre, two_sample_pvalues
 from benchmarks.scoreboard.cache import cached
 from benchmarks.scoreboard.row import Row
@@ -26,6 +26,10 @@ def rows(data):
         yield _family(f"simulated: {name}", [cells(**design, seed=FIRST_SEED + k) for k in range(6)])
     for name in ("single cells, 10 a target", "bulk counts, 2 against 2"):
         yield _no_effect(name)
+    yield from (_random_labels(data, size) for size in (17, 60))
+    yield _family(
+        "simulated: 3 against 3, two hidden factors", [hidden_factors(1, seed=FIRST_SEED + k) for k in range(30)]
+    )
     yield from (_many_guides(per_cell) for per_cell in (2, 10, 30))
     yield _family("simulated: random designs", [random_screen(2 * FIRST_SEED + k) for k in range(45)])
 
@@ -173,6 +177,23 @@ def _deletions(data):
     return Row(case="yeast_deletions", measure="deleted genes found", ours=found, seconds=seconds)
 
 
+def _random_labels(data, size):
+    """Blood cells of several types are dealt at random, and two genes of each target are thinned to a sixth."""
+    counts = anndata.read_h5ad(data / "pbmc_interferon" / "counts.h5ad").X.toarray().astype(int)
+    counts = counts[:, np.argsort(-np.count_nonzero(counts, axis=0))[:2500]]
+    n_targets, screens = min(2500 // size, 60), []
+    names = [f"G{k}" for k in range(counts.shape[1])]
+    target = np.repeat(np.arange(-1, n_targets), [300] + [size] * n_targets)
+    labels = pd.DataFrame({"perturbation": np.array([*names[:n_targets], "control"])[target]}).rename(str)
+    for seed in range(FIRST_SEED, FIRST_SEED + 6):
+        random, truth = np.random.default_rng(seed), np.zeros((n_targets + 1, len(names)))
+        truth[np.arange(n_targets)[:, None], random.integers(200, size=(n_targets, 2))] = -2.5
+        values = random.binomial(random.permutation(counts)[: len(target)], 2 ** truth[target]).astype(float)
+        made = anndata.AnnData(values, labels, pd.DataFrame(index=names))
+        screens.append((made, pd.DataFrame(truth[:-1], names[:n_targets], names)))
+    return _family(f"pbmc_interferon, random labels, {size} cells a target", screens)
+
+
 def _scored(data, truth, **options):
     try:
         return judged(unweave.estimate_effects(data, **options).qvalue <= FDR, truth)
@@ -182,7 +203,7 @@ def _scored(data, truth, **options):
 
 def _family(case, screens):
     found, seconds = timed(lambda: np.array([_scored(*one) for one in screens]))
-    told = np.array([_scored(data, truth, **data.uns["told"]) for data, truth in screens])
+    told = np.array([_scored(data, truth, **data.uns.get("told", {})) for data, truth in screens])
     plain = [two_sample_pvalues(data, "perturbation", "control", "Welch") for data, _ in screens]
     plain = [
         judged(pd.DataFrame(plain_calls(p), p.index), truth)[0] for p, (_, truth) in zip(plain, screens, strict=True)

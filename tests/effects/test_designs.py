@@ -198,6 +198,7 @@ def test_the_compiled_pass_gives_the_plain_one(monkeypatch):
     data.obs["depth"] = 100 * data.X.sum(axis=1)
     plain = unweave.estimate_effects(data)
     monkeypatch.setattr(samples, "_SMALL", 0)
+    monkeypatch.setattr(survey, "_MOST_DRAWN", 10_000)
     quick = unweave.estimate_effects(data)
     assert (quick.effect / quick.se).to_numpy() == pytest.approx((plain.effect / plain.se).to_numpy(), abs=0.01)
 

@@ -1,9 +1,11 @@
 """Labels as the common sources write them."""
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 
+import unweave
 from unweave import InputError
 from unweave.messages import Notes
 from unweave.screen.assay import Assay
@@ -184,3 +186,12 @@ def test_a_control_may_be_named_with_or_without_what_all_labels_share():
 def test_the_user_gives_the_target_of_a_label():
     found = read("untreated1", "untreated2", "treated1", "treated2", targets={"treated": "TP53"})
     assert found[0] == ["control", "control", "TP53", "TP53"]
+
+
+@pytest.mark.parametrize("control", ["N2 (WT)", "BY4741 WT", "HEK293 parental", "WT (N2)"])
+def test_a_control_beside_its_strain_in_a_column_of_another_letter_case(control):
+    labels = pd.DataFrame({"Geno type": np.repeat([control, "egl-9", "hif-1"], 3)}).rename(str)
+    data = anndata.AnnData(np.random.default_rng(0).poisson(50, (9, 20)).astype(float), labels)
+    for options in ({}, {"labels": "genotype"}):
+        found = unweave.estimate_effects(data, **options)
+        assert (found.settings["labels"], found.settings["control"]) == ("Geno type", [control])

@@ -22,9 +22,9 @@ class ScreenOptions:
     guide: str | None = None
     "The column that tells apart the guides or doses of one target, or none. Found when left out."
     batch: Names = None
-    "The columns to adjust for, or none. Found when left out."
+    "Columns of batches to adjust for, or none. Other covariates are still found."
     covariates: Names = None
-    "The columns to adjust for, numeric or not, or none. Found when left out."
+    "All columns to adjust for, numeric or not, or none. Found when left out."
     replicate: Names = None
     "The columns that mark independent units, such as donors or wells, or none. Found when left out."
     by: str | None = None

@@ -13,7 +13,7 @@ from unweave.effects.direction import find_direction, turned
 from unweave.effects.fit.regression import Fit, fit_model
 from unweave.effects.fit.variances import Noise
 from unweave.effects.fit.within import fit_units
-from unweave.effects.inference.checks import calibration, control_pvalues
+from unweave.effects.inference.checks import calibration, control_pvalues, warn_of_hidden_causes
 from unweave.effects.inference.comparisons import differences, interactions
 from unweave.effects.inference.discoveries import listed
 from unweave.effects.inference.outliers import find_outliers
@@ -42,7 +42,7 @@ def compare(screen: Screen, notes: Notes, fdr: float) -> Effects:
     survey, roles, needed, sums = _design_and_sums(screen, notes)
     design, constant, minimum, missing = roles.design, survey.constant, survey.minimum, np.hstack(sums.missing)
     depth = survey.sizes.depth if design.library is None else np.nan_to_num(design.library.values)
-    roles.finish()
+    axes, silent = roles.finish(), survey.silent()
     del survey
     _check_samples(screen, depth, missing, notes)
     tables = {one: [sums.tables.pop(0) for _ in one.layout.products(screen.scale.counts)] for one in needed}
@@ -51,18 +51,21 @@ def compare(screen: Screen, notes: Notes, fdr: float) -> Effects:
     def fitted(one: Regression, noise: Noise | None = None) -> Fit:
         units = fit_units(one.layout, Counts() if screen.scale.counts else Values(), tables.pop(one), depth, missing)
         shifts = relative and design.library is None and one is not needed.dealt
-        return fit_model(units, one.screen.against, constant, minimum if shifts else None, noise)
+        fit = fit_model(units, one.screen.against, constant, minimum if shifts else None, noise)
+        return replace(fit, silent=silent)
 
     fit = fitted(needed.main)
     varying = fit.noise.variances
     settings, states = _settings(screen, roles.covariates, roles.replicates(varying), fdr), roles.states(varying)
 
     def result(fit: Fit, one: Regression) -> Effects:
-        found = replace(read_out(fit, one.screen, design), settings=settings)
+        found = replace(read_out(fit, one.screen, design, axes), settings=settings)
         return found if one.layout.carried is not None else replace(found, interactions=interactions(found, fdr))
 
     effects, shared = result(fit, needed.main), fitted(needed.noise).noise if needed.noise else None
     _say_fit(fit, screen, notes)
+    if len(screen.targets) and fit.noise.replicated:
+        warn_of_hidden_causes(effects, axes, not fit.units.layout.terms and screen.named.replicate is None, notes)
     by = {level: result(fitted(one, shared), one) for level, one in needed.levels.items()}
     dealt = fitted(needed.dealt) if needed.dealt else None
     return replace(

@@ -17,6 +17,8 @@ from scipy.special import ndtr, stdtr
 
 #: The z-score from which a change counts as clear wherever the fit itself must judge one.
 CLEAR = 4.0
+#: The z-score up to which a change counts as no evidence at all.
+UNMOVED = 1.5
 #: The level of each test by which the design is chosen or a warning is given.
 ALPHA = 0.001
 #: Degrees of freedom from which a variance counts as well known.
@@ -150,7 +152,10 @@ class Counts(Values):
 
         # Real noise has a longer upper tail than the gamma's. At a ratio r, the gamma's deviance is about r^⅓ times
         # the log-normal's, so the higher pool's dispersion, as far as it exceeds the other's, is raised by that much.
-        longer = (a - a0) * np.expm1(np.abs(effect) * (_LN2 / 3)) * (effect * (a - a0) > 0)
+        # A gene that is silent in some cells has a longer lower tail too: `jump` is the share of such cells.
+        longer = (a - a0) * np.expm1(
+            np.abs(effect) * (_LN2 / 3) * np.where(effect * (a - a0) > 0, 1, jump.astype(a.dtype))
+        )
         a, a0 = a + np.maximum(longer, 0), a0 - np.minimum(longer, 0)
         common = (y + y0) / (e + e0) + _LEAST
         y = np.maximum(y, np.minimum(_LEAST_COUNT, common * e))

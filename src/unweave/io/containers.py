@@ -12,7 +12,7 @@ import pandas as pd
 from unweave.io.files import as_inputs, ending, stem
 from unweave.io.guides import Calls, calls_of
 from unweave.io.sheets import annotate, as_sheets, read_sheet
-from unweave.matrix.matrix import MOST_VALUES
+from unweave.matrix.matrix import check_size
 from unweave.messages import InputError, Notes, counted, listing
 from unweave.screen.assay import FILE, RUN, Assay, are_barcodes
 from unweave.screen.blocks import to_dense
@@ -90,12 +90,7 @@ def refuse_layer(layer: str | None) -> None:
 
 def as_frame(assay: Assay) -> pd.DataFrame:
     """Genes × samples, in memory."""
-    n_samples, n_genes = assay.values.shape
-    if n_samples * n_genes > MOST_VALUES:
-        raise InputError(
-            f"The matrix has {n_genes:,} × {n_samples:,} values, and the limit is {MOST_VALUES:,}. "
-            "Keep the most variable genes, or sum cells into groups."
-        )
+    check_size(*assay.values.shape[::-1])
     values = assay.values if isinstance(assay.values, np.ndarray) else to_dense(assay.matrix)
     return pd.DataFrame(np.asarray(values, np.float64).T, assay.genes.index, assay.samples.index)
 

@@ -17,7 +17,8 @@ _KINDS: dict[Kind, str] = {
     "guides": r"guides?|s?g ?rnas?|sg|protospacer|moi|n ?perts|feature call|num (features|umis)|cas9|good coverage",
     "depth": r"n ?counts?|total (counts?|umis?|reads)|n ?umis?|umis?( counts?)?|lib(rary)? size|depth|size factors?"
     r"|n ?genes?|n ?features?|reads|lanes",
-    "state": r"cell ?(type|state|cycle)s?|phase|(s|g2 ?m|doublet) score|state|lineage|annotation|percent|pct|mito|ribo",
+    "state": r"cell ?(type|state|cycle)s?|phase|(s|g2 ?m|doublet) score|state|lineage|annotations?|ontology"
+    r"|percent|pct|mito|ribo",
     "derived": r"clusters?|leiden|louvain|snn|res \d+|mixscape|umap ?\d*|t ?sne ?\d*|pca? ?\d+|pseudotime|dpt|scores?"
     r"|signature|module|respon(se|der)|escap\w+|perturbed|efficiency",
     "batch": r"batch|gem ?group|lane|chip|channel|plate|run|rep|replicate|experiment|library|sample|orig ident|file"

@@ -35,10 +35,16 @@ def as_text(column: pd.Series | pd.Index, keep: Container[str] = ()) -> pd.Categ
 
 
 def column_named(samples: pd.DataFrame, name: str, option: str) -> pd.Series:
-    if name not in samples:
+    """Exactly, or else the one that differs only in letter case and spacing."""
+    alike = [other for other in samples if _folded(other) == _folded(name)]
+    if name not in samples and len(alike) != 1:
         there = f"The columns are {listing(samples.columns, 20)}." if samples.shape[1] else "Give a sheet as samples=."
         raise InputError(f"{option}= names '{name}', but the samples have no such column. {there}")
-    return samples[name]
+    return samples[name if name in samples else alike[0]]
+
+
+def _folded(name: object) -> str:
+    return re.sub(r"[\s_.-]+", "", str(name).lower())
 
 
 def find_labels(samples: pd.DataFrame, control: Sequence[str], genes: Container[str]) -> str:

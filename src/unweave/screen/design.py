@@ -51,11 +51,11 @@ def understand(
     samples = samples.loc[:, ~samples.columns.duplicated()]
     genes, wanted = Genes(assay.genes, values), _as_list(control)
     special = (OTHERS, UNLABELLED, "unlabeled", "nan")
-    labels = (
-        find_labels(samples, [name for name in wanted if name not in special], genes) if labels is None else str(labels)
-    )
+    if labels is None:
+        labels = find_labels(samples, [name for name in wanted if name not in special], genes)
+    column = samples.index if labels == SAMPLE_NAMES else column_named(samples, str(labels), "labels")
+    labels = labels if labels == SAMPLE_NAMES else str(column.name)
     where = "the sample names" if labels == SAMPLE_NAMES else f"'{labels}'"
-    column = samples.index if labels == SAMPLE_NAMES else column_named(samples, labels, "labels")
     label, wanted = _labels(column, wanted, labels, notes)
 
     if guide != NONE:
@@ -236,9 +236,9 @@ def _guides(
     """The column of guides, if any; and the guides, which the labels themselves may tell apart."""
     if guide is None and (guide := find_guides(samples, labels, found.group)):
         notes.say(f"Took '{guide}' as the guides. Set guide='{NONE}' to ignore them.")
-    guide = None if guide is None or (guide == NONE and NONE not in samples) else str(guide)
-    if guide:
-        return guide, annotation(guide, column_named(samples, guide, "guide").astype(object), "guides")
+    if guide not in (None, "") and (guide != NONE or NONE in samples):
+        column = column_named(samples, str(guide), "guide")
+        return str(column.name), annotation(str(column.name), column.astype(object), "guides")
     if n_pairs(found.group, label.codes) == len(np.unique(found.group)):
         return None, None
     cores = {value: wrapped.core for value, wrapped in unwrapped(label.categories, ()).items()}

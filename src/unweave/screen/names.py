@@ -89,7 +89,19 @@ def plain_controls(labels: Collection[str], genes: Container[str]) -> dict[str, 
         and (re.fullmatch(r"[A-Z]+\d+", label) or (label.isupper() and label in genes) or is_unassigned(label))
     }
     sure = {label: kind for label, kind in kinds.items() if label not in unsure}
-    return sure or {label: kind for label, kind in kinds.items() if label != "WT1"}
+    return sure or {label: kind for label, kind in kinds.items() if label != "WT1"} or _beside_a_strain(labels, genes)
+
+
+def _beside_a_strain(labels: Collection[str], genes: Container[str]) -> dict[str, int]:
+    """The one label like 'N2 (WT)' or 'HEK293 parental'."""
+    pairs = {label: words for label in labels if len(words := re.findall(r"[^\s()]+", label)) == 2}
+    found = {
+        label: kind
+        for label, words in pairs.items()
+        for word, strain in (words, words[::-1])
+        if strain not in genes and word not in genes and (kind := control_kind(word)) is not None
+    }
+    return found if len(found) == 1 else {}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from unweave.effects.design.layout import GUIDE, Design, basis
 from unweave.effects.design.modifiers import changed_effects
 from unweave.effects.design.overlap import overlaps, why_useless
 from unweave.effects.design.pilot import Pilot, on_link_scale
+from unweave.effects.inference.axes import Axes, find_axes
 from unweave.effects.model import ALPHA, AMPLE_DF, ENOUGH_GROUPS
 from unweave.effects.sums.survey import Survey
 from unweave.messages import InputError, Notes, counted, listing
@@ -48,12 +49,15 @@ class Roles:
         self._find_covariates([column for column in screen.annotations.values() if self._is_open(column)])
         self._find_replicates()
 
-    def finish(self) -> None:
-        """Say what the columns that are not in the design do to the effects, and let go of the pilot."""
+    def finish(self) -> Axes | None:
+        """Say what the columns outside the design do, and let go of the pilot but for the axes of its noise."""
         self._say_dependence()
         self._say_modifiers()
-        vars(self).pop("_pilot", None)
-        del self._survey
+        axes = find_axes(
+            self._pilot.residuals, self._pilot.df, self._survey.genes, self._screen.group[self._survey.rows] == 0
+        )
+        del self._pilot, self._survey
+        return axes
 
     @property
     def covariates(self) -> list[Annotation]:

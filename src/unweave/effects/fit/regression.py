@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import ndtri
 
 from unweave.core.parallel import map_tasks
 from unweave.effects.design.layout import SAMPLE
@@ -22,6 +23,8 @@ class Fit:
     #: As in `Screen`.
     against: str
     constant: np.ndarray
+    #: For each gene, the share of the controls in which it is known to have no count.
+    silent: np.ndarray | None = None
 
     @cached_property
     def n_samples(self) -> np.ndarray:
@@ -127,6 +130,10 @@ class Comparison:
         cells = 1 / (variance + 1 / size)
         most = np.where(3 * cells < size, np.sqrt(2 * cells * np.log(units.size.sum() / size)), np.inf)
         contrast.statistic[rows, columns] = np.minimum(contrast.statistic[rows, columns], most)
+        if self.fit.silent is not None:  # and a fall at least the chance that all the row's cells are silent
+            rows, columns = np.nonzero(contrast.statistic < -CLEAR / 2)
+            least = ndtri(self.fit.silent[genes][columns] ** n[rows, 0] / 2)
+            contrast.statistic[rows, columns] = np.maximum(contrast.statistic[rows, columns], least)
         return contrast
 
     @cached_property

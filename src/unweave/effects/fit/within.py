@@ -202,7 +202,7 @@ def _with_noise(units: Units, powers: list[np.ndarray], n: np.ndarray, explained
     usual = np.maximum(square, residual)
     if counts:
         dispersion, usual = (ratio(np.maximum(value - 1, 0), mean) for value in (residual, usual))
-        jump = 0 * mean
+        jump = ratio(np.maximum(dispersion - 1, 0), dispersion)
     else:
         dispersion, third = np.maximum(residual, (1e-7 * mean) ** 2 + TINY), ratio(third, df)
         # A skew counts as far as it stands out from its own error, of variance 6 / df, and from rounding.

@@ -1,4 +1,4 @@
-"""What a run finds out about itself by testing controls against controls."""
+"""What a run finds out about itself by testing controls against controls, and from the pattern of its calls."""
 
 from dataclasses import replace
 
@@ -8,11 +8,14 @@ import pandas as pd
 from unweave.effects.design.layout import GUIDE
 from unweave.effects.fit.regression import Fit
 from unweave.effects.fit.units import Grouping
-from unweave.effects.model import ALPHA, pvalues
-from unweave.messages import Notes, counted
+from unweave.effects.inference.axes import Axes
+from unweave.effects.model import ALPHA, AMPLE_DF, CLEAR, ENOUGH_GENES, ENOUGH_GROUPS, UNMOVED, pvalues
+from unweave.messages import Notes, counted, listing
+from unweave.result import Effects
 
 _MOST_TESTED = 100  # guides or replicates
 _POINTS = 300
+_INFLATED = 0.9  # the mean of min(z², UNMOVED²) at a variance of 1.3; it is 0.78 at 1
 
 
 def control_pvalues(fit: Fit, n_perturbations: int, dealt: Fit | None) -> np.ndarray:
@@ -57,3 +60,32 @@ def calibration(found: np.ndarray, notes: Notes) -> pd.DataFrame:
         notes.say(sentence)
     ranks = np.unique(np.geomspace(1, n, _POINTS).round().astype(int))
     return pd.DataFrame({"expected": ranks / (n + 1), "observed": found[ranks - 1]})
+
+
+def warn_of_hidden_causes(effects: Effects, axes: Axes | None, cells_alone: bool, notes: Notes) -> None:
+    """Of patterns that real effects can make, and so can something that is in no column. The data cannot tell which.
+
+    `cells_alone` says that no guide, well or donor bears the effects out.
+    """
+    effect, se = effects.effect.to_numpy(), effects.se.to_numpy()
+    if axes is not None and (retyped := axes.retyped(axes.z_scores(effect, se))).any():
+        notes.warn(
+            "The samples fall into types that no column names, and other shares of these would explain much of the "
+            f"effects of {listing(effects.effect.index[retyped], 4)}. Give the types as a column to tell the two apart."
+        )
+    if len(effect) < 2 * ENOUGH_GROUPS or effect.shape[1] < AMPLE_DF:
+        return
+    level = effects.genes["baseline"].to_numpy()
+    genes = level >= np.sort(level)[-min(len(level) // 2, ENOUGH_GENES)]
+    squares = np.nan_to_num(effect[:, genes] / se[:, genes]) ** 2
+    if cells_alone and np.quantile(np.minimum(squares, UNMOVED**2).mean(axis=1), 0.25) > _INFLATED:
+        notes.warn(
+            "Even the quiet perturbations differ from the controls in many genes. If each was grown as a few clones or "
+            "in a dish of its own, most small effects may be their quirks: name that column with replicate=."
+        )
+    votes = [np.count_nonzero(sign * effect > (CLEAR - 1) * se, axis=0) for sign in (1, -1)]
+    if (common := np.maximum(*votes) > len(effect) / 2).sum() >= ENOUGH_GROUPS:
+        notes.warn(
+            f"{counted(common.sum(), 'gene')} changed the same way in most perturbations, such as "
+            f"{listing(effects.effect.columns[common], 4)}. It may be the controls that differ there."
+        )

@@ -12,10 +12,8 @@ from scipy.special import ndtr
 from unweave.effects.design.layout import GUIDE
 from unweave.effects.fit.regression import Comparison
 from unweave.effects.fit.units import of_genes
-from unweave.effects.model import CLEAR, Pool, ratio
+from unweave.effects.model import CLEAR, UNMOVED, Pool, ratio
 from unweave.screen.annotations import crossed, first_places
-
-_UNMOVED = 1.5  # the z-score up to which siblings do not bear an effect out
 
 
 @dataclass(frozen=True)
@@ -70,6 +68,6 @@ def least_pvalues(
         rows, genes, z, without = map(np.concatenate, zip(*parts, strict=True))
         failing = (genes == own_genes[rows]) & (2 * without < z) & (z > CLEAR)
         judged = (genes != own_genes[rows]) & ~(np.isin(rows, rows[failing]) & (name == GUIDE))
-        share = np.sum(judged & (z > CLEAR) & (without < _UNMOVED)) / n_tests
-        bounds.append((rows[judged], genes[judged], share * ndtr(-without[judged]) / ndtr(_UNMOVED)))
+        share = np.sum(judged & (z > CLEAR) & (without < UNMOVED)) / n_tests
+        bounds.append((rows[judged], genes[judged], share * ndtr(-without[judged]) / ndtr(UNMOVED)))
     return bounds

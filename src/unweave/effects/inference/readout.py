@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from unweave.core.parallel import map_tasks
 from unweave.effects.design.layout import GUIDE, SAMPLE, Design
 from unweave.effects.direction import own_effects
 from unweave.effects.fit.regression import Fit
 from unweave.effects.fit.units import Grouping
+from unweave.effects.inference.axes import Axes
 from unweave.effects.inference.discoveries import weighted_qvalues
 from unweave.effects.inference.lone import Siblings, least_pvalues, siblings
 from unweave.effects.model import CLEAR, pvalues, ratio
@@ -21,7 +22,7 @@ from unweave.screen.screen import Screen
 _MOST_DOUBLES = 1_000_000  # entries; larger results are in single precision, and have no tables by guide or replicate
 
 
-def read_out(fit: Fit, screen: Screen, design: Design) -> Effects:
+def read_out(fit: Fit, screen: Screen, design: Design, axes: Axes | None = None) -> Effects:
     """The effects of the perturbations that have samples, as yet without settings, checks or a direction."""
     names = screen.perturbations.names
     kept = np.flatnonzero(fit.n_samples[1 : len(names)]) + 1
@@ -29,7 +30,7 @@ def read_out(fit: Fit, screen: Screen, design: Design) -> Effects:
     targets = screen.targets[screen.targets["perturbation"].isin(index)].reset_index(drop=True)
     single = targets.drop_duplicates("perturbation", keep=False).set_index("perturbation")["gene"]
     own_genes = screen.genes.get_indexer(pd.Index(single.reindex(index).fillna("")))
-    arrays, genes = contrast_groups(fit, kept, own_genes), pd.DataFrame(_about_genes(fit), screen.genes)
+    arrays, genes = contrast_groups(fit, kept, own_genes, axes), pd.DataFrame(_about_genes(fit), screen.genes)
     arrays["qvalue"] = weighted_qvalues(
         arrays["pvalue"], genes["baseline"].to_numpy() if screen.scale.unit.startswith("log2") else None
     )
@@ -57,7 +58,7 @@ def read_out(fit: Fit, screen: Screen, design: Design) -> Effects:
     )
 
 
-def contrast_groups(fit: Fit, groups: np.ndarray, own_genes: np.ndarray) -> dict[str, np.ndarray]:
+def contrast_groups(fit: Fit, groups: np.ndarray, own_genes: np.ndarray, axes: Axes | None) -> dict[str, np.ndarray]:
     """The `effect`, `se` and `pvalue` of these groups. A constant gene's p-value is NaN."""
     units, df = fit.units, fit.noise.df
     comparison = fit.comparison(units.groups, fit.against == "rest")
@@ -75,7 +76,13 @@ def contrast_groups(fit: Fit, groups: np.ndarray, own_genes: np.ndarray) -> dict
         return [replace(part, rows=row_of[part.rows]) for part in found]
 
     found = [part for parts in map_tasks(fill, units.chunks(), "Testing") for part in parts]
-    for rows, genes, least in least_pvalues(found, own_genes, effect.size):
+    bounds = least_pvalues(found, own_genes, effect.size)
+    if axes is not None and replicated:
+        z = axes.z_scores(effect, se)
+        sizes = axes.without_chance(z)
+        rows, columns = np.nonzero(sizes < np.minimum(np.abs(z), CLEAR + 1))
+        bounds.append((rows, axes.genes[columns], 2 * stdtr(df[axes.genes[columns]], -sizes[rows, columns])))
+    for rows, genes, least in bounds:
         rows, genes, least = (values[least > pvalue[rows, genes]] for values in (rows, genes, least))
         pvalue[rows, genes], statistic = least, -stdtrit(df[genes], least / 2)
         widened = np.abs(effect[rows, genes]) / statistic * (statistic < CLEAR + 1)
