@@ -44,10 +44,6 @@ def check_size(n_rows: int, n_columns: int) -> None:
         )
 
 
-def clean_matrix(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    return cleaned(Annotated.of(table), notes).values
-
-
 def cleaned(matrix: Annotated, notes: Notes) -> Annotated:
     """As floats, with distinct names, NaN for what is not finite, and no empty row or column."""
     table = matrix.values
