@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import io
 import struct
 import subprocess
 import sys
@@ -190,7 +191,11 @@ def test_a_bad_file_is_refused_with_its_cause(read, content, name, message):
 
 def test_what_is_no_file_is_refused(tmp_path):
     cases = [(tmp_path / "a.csv", "no file"), ("", "no file"), (tmp_path, "holds no file"), ([], "empty"), (3, "int")]
-    for data, message in [*cases, ("https://example.invalid/a.csv", "no network access")]:
+    for data, message in [
+        *cases,
+        (io.StringIO(CSV), "from a StringIO"),
+        ("https://example.invalid/a.csv", "no network access"),
+    ]:
         with pytest.raises(InputError, match=message):
             read_matrix(data, Notes())
 
@@ -228,6 +233,7 @@ def test_data_in_memory_are_read_and_left_unchanged():
     before = frame.copy()
     assert_same(read_matrix(frame, Notes()), TABLE)
     pd.testing.assert_frame_equal(frame, before)
+    assert_same(read_matrix(type("Foreign", (), {"to_pandas": lambda _: frame})(), Notes()), TABLE)
     assert_same(read_matrix(frame.iloc[[0, 2, 3]], Notes()), TABLE.iloc[[0, 2, 3]])
     assert list(read_matrix(AnnData(np.ones((30, 2))), Notes()).columns[:2]) == ["0", "1"]
     data = AnnData(TABLE.T, layers={"twice": sparse.csc_matrix(2 * TABLE.T.to_numpy())})

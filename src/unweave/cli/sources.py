@@ -36,7 +36,7 @@ class MatrixOptions:
 @dataclass(frozen=True, kw_only=True)
 class SpectraOptions:
     known: Path | None = None
-    "Pure spectra of some or all compounds. Their amounts come out in the units of these spectra."
+    "Pure spectra of some or all compounds, which set the units of their amounts; or cell types' expression."
     closure: Switch = False
     "The amounts in each mixture sum to one."
     amounts: Path | None = None
@@ -110,7 +110,8 @@ def sources(
     Parameters
     ----------
     data
-        Spectra (a table, instrument exports, or a folder of them) or expression (a table or .h5ad).
+        Spectra (a table, instrument exports, or a folder of them) or expression (a table, .h5ad, Cell Ranger
+        output, or the results of DESeq2, edgeR or limma).
     n_sources
         The number of sources; with --prior, of those beyond its regulators. Found when left out.
     prior

@@ -64,8 +64,9 @@ def _write_table(parent: h5py.Group, name: str, table: pd.DataFrame) -> None:
     types, index = set(table.dtypes), _storable(table.index.to_numpy())
     if len(types) <= 1 and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
         values, columns = table.to_numpy(next(iter(types), float)), _storable(table.columns.to_numpy())
-        if values.size > _LARGE and np.count_nonzero(values) < values.size // 10:
-            values = sparse.csr_matrix(values)
+        if values.size > _LARGE and np.count_nonzero(given := values != 0) < values.size // 10:
+            places = np.unravel_index(np.flatnonzero(given), values.shape)  # much quicker than scipy's search
+            values = sparse.csr_matrix((values[places], places), values.shape)
         write_elem(parent, name, {"values": values, "index": index, "columns": columns})
     else:
         stored = {_entry(heading): _storable_column(column) for heading, column in table.items()}

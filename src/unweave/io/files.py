@@ -53,9 +53,10 @@ _EXPORT = "In the program that wrote it, export it as text (Save As or Export: C
 
 def as_inputs(data: Any) -> list[Any]:
     """One input or a list of them, as a list in which every path is a `Path` that exists. `*` stands for any text."""
-    inputs = list(data) if isinstance(data, list | tuple | Iterator) else [data]
+    inputs = list(data) if isinstance(data, list | tuple | Iterator) and not hasattr(data, "read") else [data]
     if not inputs:
         raise InputError("No data were given: the list of files is empty.")
+    inputs = [item.to_pandas() if hasattr(type(item), "to_pandas") else item for item in inputs]  # polars, xarray
     return [found for item in inputs for found in (_existing(item) if isinstance(item, str | os.PathLike) else [item])]
 
 

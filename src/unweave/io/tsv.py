@@ -40,10 +40,13 @@ def _lines(values: np.ndarray, separator: str) -> list[str]:
         cells = np.array([*(_cell(value, separator) for value in distinct), ""], object)[codes]
         return list(map(separator.join, cells.reshape(values.shape).tolist()))
     # orjson spells numbers eight times as fast as Python does. It writes null for NaN and for infinities.
-    text = orjson.dumps(np.ascontiguousarray(_rounded(values)), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    values = np.ascontiguousarray(_rounded(values))
+    text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()
     if len(gaps := values[~np.isfinite(values)]):
         text = text.replace("null", "%s") % tuple(np.select([gaps > 0, gaps < 0], ["inf", "-inf"], "").tolist())
-    return text[2:-1].replace(".0]", "]").replace(".0,", ",")[:-1].replace(",", separator).split(f"]{separator}[")
+    if (values == np.trunc(values)).any():
+        text = text.replace(".0]", "]").replace(".0,", ",")
+    return [row[2:] for row in text.replace(",", separator).split("]")[:-2]]
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
