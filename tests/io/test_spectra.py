@@ -133,7 +133,7 @@ def test_axes_in_other_units_are_refused(tmp_path):
         read_spectra(paths)
 
 
-def test_transmittance_is_a_reason_for_doubt(tmp_path):
+def test_transmittance_that_is_only_read_draws_a_warning(tmp_path):
     found = read_spectra(written(tmp_path, "nm\t%T\n" + two_columns(AXIS, 100 * 10 ** -SPECTRA.iloc[0])))
     assert "transmittances" in found.attrs["notes"][0]
 

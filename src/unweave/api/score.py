@@ -53,7 +53,7 @@ def _is_saved(given: Any) -> bool:
 
 
 def _edges(data: Any) -> pd.DataFrame:
-    """A score has no place for a doubt about how its input was read, so such a doubt stops it."""
+    """A score has no place for warnings, so a warning about how its input was read stops it."""
     notes = Notes()
     edges = read_edges(data, notes)
     if notes.warnings:

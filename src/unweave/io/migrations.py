@@ -34,7 +34,7 @@ def _with_directions(effects: Effects) -> Effects:
 def _linear_readout(old: Arrays, n_genes: int) -> Readout:
     """Format 1 read each sample by a ridge regression on the regulators' loadings and the background.
 
-    Its ridge also varied from sample to sample, with the unrest of each regulator's targets. This is the usual one.
+    Its ridge also varied from sample to sample, with the variance of each regulator's targets. This is the usual one.
     """
     n_sources, influence = len(old["doubt"]), old["influence"]
     loadings = _sparse(old, "loadings", (len(influence), n_sources))

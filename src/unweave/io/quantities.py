@@ -30,7 +30,7 @@ _SIGNALS = [
 _READINGS = re.compile(r"(dark|ref|reference|background|white|lamp)(counts|spectrum)?|(ir)?rad(ref|target)")
 _DETECTORS = re.compile(r"[sr]1c?")  # Horiba's, beside their ratio
 _NO_SPECTRUM = re.compile(r"(dark|pixel)(counts|spectrum|no|number)?|baseline(100|0)t.*|err|error|uncertainty")
-_SPREAD = re.compile(r"sd|std|stdev|stddev|standarddeviation|se|sem|cv|var|variance|min|max|median|minimum|maximum")
+_STATISTICS = re.compile(r"sd|std|stdev|stddev|standarddeviation|se|sem|cv|var|variance|min|max|median|minimum|maximum")
 #: A quantity before or after the name of a sample, the most fit first.
 _OF_A_SAMPLE = [
     re.compile(rf"(?i)(?:{words})[\W_]+(.+)|(.+?)[\W_]+(?:{words})")
@@ -87,7 +87,7 @@ def is_quantity(heading: object) -> bool:
 def are_summaries(names: pd.Index | list[str]) -> np.ndarray:
     """Totals and means; and beside a mean, also 'SD' and 'Max', which alone may be a medium and a gene."""
     totals = which_mean(TOTALS, names)
-    return totals | which_mean(_SPREAD, names) if totals.any() else totals
+    return totals | which_mean(_STATISTICS, names) if totals.any() else totals
 
 
 def are_spectra(values: pd.DataFrame, units: list[str]) -> np.ndarray:
@@ -100,7 +100,7 @@ def are_spectra(values: pd.DataFrame, units: list[str]) -> np.ndarray:
     kept = ~(named(_NO_SPECTRUM) | conditions | are_summaries(names) | np.isnan(values.to_numpy()).all(axis=0))
     # If every column is named for a quantity, they are all of one sample.
     ranks = np.array([named(words) for words in _SIGNALS])
-    behind = named(_READINGS) | named(_SPREAD) | named(_DETECTORS)
+    behind = named(_READINGS) | named(_STATISTICS) | named(_DETECTORS)
     if (signals := ranks.any(axis=0) & kept).any() and (signals | ~kept | behind).all():
         varies = (values.max() > values.min()).to_numpy()
         return next((rank & varies for rank in ranks if (rank & varies).any()), signals)
