@@ -140,6 +140,24 @@ def drawn(seed):
     return Case(pd.DataFrame(values, columns=200 + 400 * axis), amounts, spectra, len(spectra), about)
 
 
+def tailing(seed):
+    """Two to four peaks about a width apart, with tails of up to five widths: shared, or each its own."""
+    rng, times = np.random.default_rng([seed, 17]), np.linspace(0, 1.5, 150)
+    k = rng.integers(2, 5)
+    profiles = peaks(times, 0.25 + np.r_[0, np.cumsum(rng.uniform(0.03, 0.08, k - 1))], rng.uniform(0.03, 0.06, k))
+    memories = np.exp(-times[1] / rng.uniform(0.05, 0.15) / rng.uniform(1 - seed % 2 * 0.3, 1, k))
+    amounts = [lfilter([1 - memory], [1, -memory], one) for memory, one in zip(memories, profiles.T, strict=True)]
+    return textbook(np.transpose(amounts) * rng.uniform(0.3, 1, k), seed, rng.choice([bands, lines]))
+
+
+def impure(seed, shape):
+    """A design with zeros, made from stocks that may hold up to 30% of each other compound."""
+    rng = np.random.default_rng([seed, 18])
+    amounts = designed(rng)
+    k = amounts.shape[1]
+    return textbook(amounts @ (np.eye(k) + rng.uniform(0, 0.3, (k, k)) * (rng.random((k, k)) < 0.4)), seed, shape)
+
+
 _TIMES = np.linspace(0, 1, 60)
 TEXTBOOK = {
     "A → B → C to the end": consecutive(12, 8, _TIMES),
@@ -154,10 +172,10 @@ TEXTBOOK = {
 }
 
 
-def textbook(amounts, seed):
-    """Broad bands in these amounts, with white noise at 0.2% of the largest value."""
-    rng, axis = np.random.default_rng([seed, 16]), np.linspace(0, 1, 100)
-    spectra = bands(rng, amounts.shape[1], axis)
+def textbook(amounts, seed, shape=bands):
+    """Spectra in these amounts, with white noise at 0.2% of the largest value."""
+    rng, axis = np.random.default_rng([seed, 16]), np.linspace(0, 1, 100 if shape is bands else 300)
+    spectra = shape(rng, amounts.shape[1], axis)
     values = amounts @ spectra
     values += 0.002 * values.max() * rng.normal(size=values.shape)
     return Case(pd.DataFrame(values, columns=220 + 200 * axis), amounts, spectra, len(spectra))

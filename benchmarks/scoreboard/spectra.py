@@ -235,6 +235,9 @@ def family_rows():
     yield row
     for name, amounts in simulated.TEXTBOOK.items():
         yield family_row(name, [simulated.textbook(amounts, SEEDS + seed) for seed in range(10)])
+    yield family_row("peaks with long tails", [simulated.tailing(SEEDS + seed) for seed in range(30)])
+    for shape in (simulated.lines, simulated.bands):
+        yield family_row(f"impure stocks, {shape.__name__}", [simulated.impure(SEEDS + n, shape) for n in range(15)])
     yield family_row("random experiments", [simulated.drawn(SEEDS + seed) for seed in range(144)])
 
 
@@ -313,7 +316,7 @@ def reaction_rows(data):
         yield Row(case="A → B → C", measure="worst r of the spectra, scheme given", ours=np.nan)
         return
     verdicts, errors, swaps, flagged = [], [], 0, 0
-    for seed in range(40):
+    for seed in range(200):
         rng = np.random.default_rng(SEEDS + seed)
         rates, times = rng.uniform(2, 20, 2), np.linspace(0, 1, rng.integers(30, 300))
         case = simulated.textbook(simulated.consecutive(*rates, times), SEEDS + seed)
@@ -324,7 +327,7 @@ def reaction_rows(data):
         exchanged = (result.rates["rate"].argmax() != rates.argmax(), result.rates["alternative"].notna().all())
         swaps, flagged = swaps + exchanged[0], flagged + all(exchanged)
     yield Row(
-        case="A → B → C, 40 runs",
+        case="A → B → C, 200 runs",
         measure="worst r of the spectra, scheme given",
         ours=np.mean([verdict.r for verdict in verdicts]),
         worst=min(verdict.r for verdict in verdicts),

@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import ArrowStyle, FancyArrowPatch
 
 from unweave import InputError, plot
-from unweave.report import plots
 from unweave.report.blocks import Gallery
 from unweave.report.chart import Chart
 from unweave.report.sections import sections_of
@@ -222,13 +221,13 @@ def test_conditions_and_pairs_lie_under_their_own_names(results):
 
 def test_every_figure_of_a_report_can_be_drawn_from_python(results, monkeypatch):
     drawn = set()
-    monkeypatch.setattr("unweave.report.plots.draw_chart", lambda chart, _: drawn.add(chart.title))
+    monkeypatch.setattr("unweave.plot.draw_chart", lambda chart, _: drawn.add(chart.title))
     names = ["G0", "S0", "P0", "row0", "sample0", "level1 against level0"]
     for kind, result in results.items():
         if kind.startswith("markup"):
             continue
         drawn.clear()
-        calls = [(getattr(plot, name), given) for name in {*plots.__all__} - {"network"} for given in [(), *zip(names)]]
+        calls = [(getattr(plot, name), given) for name in {*plot.__all__} - {"network"} for given in [(), *zip(names)]]
         calls += [(partial(plot.residuals, by="point"), ()), (partial(plot.amounts, run="first"), ())]
         for (draw, given), part in product(calls, [result, getattr(result, "effects", None)]):
             with suppress(InputError):

@@ -23,8 +23,7 @@ _GROUNDS = {
 
 
 def check(values: np.ndarray, known: np.ndarray, experiment: Experiment) -> None:
-    n_sources = experiment.n_sources
-    n_given = len(known) + (0 if experiment.amounts is None else experiment.amounts.shape[1])
+    n_sources, n_given = experiment.n_sources, experiment.n_given
     if n_sources is not None and not max(n_given, 1) <= n_sources <= MOST_SOURCES:
         among = f", as it counts the {n_given} known compounds too" if n_given else ""
         raise InputError(f"n_sources must be from {max(n_given, 1)} to {MOST_SOURCES}{among}, not {n_sources}.")

@@ -44,10 +44,8 @@ def calibrate(values: np.ndarray, amounts: np.ndarray) -> Calibration:
     for j, known in enumerate(amounts.T):
         standards = np.isfinite(known)
         n = int(standards.sum())
-        mean, variance, left_out, left_out_variance = (
-            np.array(part)
-            for part in zip(*(_regress(view, standards, known[standards]) for view in views), strict=True)
-        )
+        fits = [_regress(view, standards, known[standards]) for view in views]
+        mean, variance, left_out, left_out_variance = map(np.array, zip(*fits, strict=True))
         variance, left_out_variance = variance.mean(0) + mean.var(0), left_out_variance.mean(0) + left_out.var(0)
         # The standards' own errors set the scale, and the model's scale counts as one more of them.
         squares = ((left_out.mean(axis=0) - known[standards]) ** 2 / left_out_variance).sum()
@@ -62,10 +60,8 @@ def calibrate(values: np.ndarray, amounts: np.ndarray) -> Calibration:
 def _regress(values: np.ndarray, standards: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, ...]:
     """The posterior mean and variance for all samples, and for each standard when it is left out."""
     n, centred = len(known), values - values[standards].mean(axis=0)
-    left, sizes, right = (
-        np.delete(part, slice(n - 1, None), axis)
-        for part, axis in zip(np.linalg.svd(centred[standards], full_matrices=False), (1, 0, 0), strict=True)
-    )
+    left, sizes, right = np.linalg.svd(centred[standards], full_matrices=False)
+    left, sizes, right = left[:, : n - 1], sizes[: n - 1], right[: n - 1]
     target = known - known.mean()
     ridges, scores = _RIDGES * (sizes[0] ** 2 or 1), left.T @ target
     spare, rest, totals = n - 1 - len(sizes), target - left @ scores, sizes**2 + ridges

@@ -11,14 +11,14 @@ import numpy as np
 
 from unweave.spectra.facets import Cloud, Cones, begin, descend
 from unweave.spectra.kinetics import first_order_vertices
+from unweave.spectra.laws import peak_vertices
 from unweave.spectra.model import CLEAR, NOTICEABLE, PURE, STILL, TRACES, WIDEST
 from unweave.spectra.outer import between, outer_cone, purified, room, without_negative_spectra
-from unweave.spectra.peaks import binned, dips, peak_vertices, with_single_peak
 from unweave.spectra.search import best_cone
 from unweave.spectra.series import Series
 from unweave.spectra.solvent import solvent_cone
 from unweave.spectra.space import Space
-from unweave.spectra.windows import find_windows, tails, through_windows
+from unweave.spectra.windows import binned, dips, find_windows, tails, through_windows, with_single_peak
 from unweave.spectra.zeros import evident_zeros, zeros_of_pure_samples
 
 _MANY_SAMPLES = 200
@@ -156,4 +156,4 @@ def _purest_of_varying(space: Space, cone: Cones) -> np.ndarray | None:
     if np.average(shares.max(axis=1) > PURE, weights=cloud.counts) < len(unmixing) * TRACES:
         return None
     least = np.maximum(np.quantile(shares, 1 - TRACES, axis=0), shares.max(axis=0) / 2)
-    return (shares >= least).T * cloud.counts * space.mixtures.scales.rows[space.mixtures.kept][space.rows]
+    return (shares >= least).T * cloud.counts * space.mixtures.noise[space.rows, 0]

@@ -19,7 +19,7 @@ from scipy.special import ndtr
 from unweave.spectra.model import DISTINCT, NOTICEABLE, STRAY, WIDEST
 
 _COOLING = 0.75  # the most that a facet sharpens in one step
-_TOLERANCE = 0.05  # of the zeros' standard deviation
+_TOLERANCE = 0.15  # of the zeros' standard deviation
 _MOST_STEPS = 80
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 
@@ -87,9 +87,8 @@ def descend(
         drawn = amounts.mT * counts
         if walled:
             _, gradient, firmness = negativity(cloud, unmixing)
-        curvature = (
-            (drawn[:, None] * stiffness.mT[:, :, None]) @ amounts[:, None] * pairs
-        )  # one matrix for each column of E
+        # One matrix for each column of E.
+        curvature = (drawn[:, None] * stiffness.mT[:, :, None]) @ amounts[:, None] * pairs
         curvature += (total + firmness.mT)[..., None] * identity
         step = np.linalg.solve(curvature, ((drawn @ slope + gradient) * cloud.free).mT[..., None])[..., 0].mT
 

@@ -12,11 +12,10 @@ from unweave.spectra.bands import with_bands
 from unweave.spectra.baselines import CURVED, under_peaks, without
 from unweave.spectra.calibration import Calibration, calibrate
 from unweave.spectra.cone import Resolution, resolve
-from unweave.spectra.kinetics import Scheme
+from unweave.spectra.kinetics import Rates, Scheme, fit_reaction
 from unweave.spectra.mixtures import Mixtures, cancels, featureless, filled, prepare
 from unweave.spectra.model import CLIFF, Experiment
 from unweave.spectra.number import compounds_among, number_to_fit, without_drift
-from unweave.spectra.reaction import Rates, fit_reaction
 from unweave.spectra.series import Series, as_series, image_width
 from unweave.spectra.solution import solve
 from unweave.spectra.space import Space, span
@@ -44,7 +43,7 @@ def fit_spectra(values: np.ndarray, experiment: Experiment, notes: Notes) -> Unm
     if not np.nanmax(np.abs(values)):
         if experiment.amounts is not None or experiment.steps is not None:
             raise InputError("The spectra are 0 throughout.")
-        return Unmixed(_only_known(values, known, experiment, None), values)
+        return _only_known(values, experiment, None)
     whole = filled(values, rng)
     if experiment.baseline:
         curves = under_peaks(whole, axis)
@@ -59,9 +58,8 @@ def fit_spectra(values: np.ndarray, experiment: Experiment, notes: Notes) -> Unm
     experiment, count = experiment.ordered(len(values)), mixtures.components.count
     parts, width = mixtures.components, None
     if not experiment.image and experiment.steps is None:
-        width = image_width(
-            whole @ (parts.right[:count] / parts.singular_values[:count, None] / mixtures.scales.columns).T
-        )
+        loadings = parts.right[:count] / parts.singular_values[:count, None] / mixtures.scales.columns
+        width = image_width(whole @ loadings.T)
         experiment = replace(experiment, image=width is not None)
     series = _series(mixtures, count, experiment)
     mixtures = replace(mixtures, n_compounds=compounds_among(mixtures, count, series=series is not None))
@@ -111,36 +109,27 @@ def _fit_cone(
                 "The spectra cancel on average, as noise or centred data do and mixtures do not. "
                 "Give them uncentred, or set kind='expression' for signed amounts."
             )
-        return Unmixed(_only_known(values, mixtures.known * mixtures.scales.columns, experiment, mixtures), values)
+        return _only_known(values, experiment, mixtures)
 
     def attempt(k: int) -> tuple[Space, Resolution]:
-        space, kept = span(mixtures, k, rng), mixtures.kept
-        rows = mixtures.scales.rows[kept, None]
-        given = (
-            np.zeros((k, 0))
-            if calibration is None
-            else np.linalg.lstsq(space.coordinates, calibration.amounts[kept] / rows)[0]
-        )
+        space = span(mixtures, k, rng)
+        amounts = values[:, :0] if calibration is None else calibration.amounts
+        given = np.linalg.lstsq(space.coordinates, amounts[mixtures.kept] / mixtures.noise)[0]
         return space, resolve(space, series, given, rng)
 
     k, unaided = number_to_fit(mixtures, experiment)
     if calibration is not None:
         check_separable(calibration.amounts, mixtures)
     if k <= n_known:
-        return Unmixed(_only_known(values, mixtures.known * mixtures.scales.columns, experiment, mixtures), values)
+        return _only_known(values, experiment, mixtures)
     space, cone = attempt(k)
-    plausible = mixtures.components.plausible
-    if (
-        not (experiment.n_sources or n_known or series or cone.resting.all())
-        and k == mixtures.components.count < plausible
-    ):
-        larger = attempt(plausible)
+    free_to_grow = not (experiment.n_sources or n_known or series or cone.resting.all())
+    if free_to_grow and k == mixtures.components.count < mixtures.components.plausible:
+        larger = attempt(mixtures.components.plausible)
         space, cone = larger if larger[1].resting.all() else (space, cone)
     fit = solve(values, space, cone, calibration, notes, closure=experiment.closure, rng=rng)
-    n_given = n_known + (0 if calibration is None else calibration.amounts.shape[1])
-    fit = fit.take(
-        np.flatnonzero(fit.weights.any(axis=0) & fit.signals.any(axis=1) | (np.arange(len(fit.signals)) < n_given))
-    )
+    used = fit.weights.any(axis=0) & fit.signals.any(axis=1)
+    fit = fit.take(np.flatnonzero(used | (np.arange(len(fit.signals)) < experiment.n_given)))
     if len(fit.signals) >= min(mixtures.components.shape) - 1:
         notes.warn("There are hardly more mixtures or points than sources, so further sources would go unseen.")
     elif unaided > k:
@@ -154,24 +143,19 @@ def _series(mixtures: Mixtures, k: int, experiment: Experiment) -> Series | None
         return None
     parts, kept = mixtures.components, mixtures.kept
     scores = parts.left[:, :k] * parts.singular_values[:k]
-    return as_series(scores, mixtures.scales.rows[kept], experiment.times[kept], experiment.runs[kept])
+    return as_series(scores, mixtures.noise, experiment.times[kept], experiment.runs[kept])
 
 
-def _only_known(values: np.ndarray, known: np.ndarray, experiment: Experiment, mixtures: Mixtures | None) -> Fit:
-    if not len(known):
-        n, outlying = len(values), None if mixtures is None else mixtures.scales.outlying_rows
-        return Fit(
-            weights=np.zeros((n, 0)),
-            signals=known,
-            baseline=np.zeros(n),
-            noise=np.nanstd(values, axis=1),
-            outlying_outputs=outlying,
-        )
-    noise = None if mixtures is None else mixtures.scales.columns
+def _only_known(values: np.ndarray, experiment: Experiment, mixtures: Mixtures | None) -> Unmixed:
+    known, n = experiment.known, len(values)
+    noise, odd = (None, None) if mixtures is None else (mixtures.scales.columns, mixtures.scales.outlying_rows)
+    if known is None or not len(known):
+        fit = Fit(weights=values[:, :0], signals=values[:0], baseline=np.zeros(n), noise=np.nanstd(values, axis=1))
+        return Unmixed(replace(fit, outlying_outputs=odd), values)
     fit = unmix(
         values, known, closure=experiment.closure, point_noise=noise, axis=experiment.axis, baseline=experiment.baseline
     )
-    return with_bands(fit, np.eye(len(known))[None], closure=False)
+    return Unmixed(with_bands(fit, np.eye(len(known))[None], closure=False), values)
 
 
 def _levelled(found: Unmixed, whole: np.ndarray, mixtures: Mixtures) -> Unmixed:

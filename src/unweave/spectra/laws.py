@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from unweave.spectra.mixtures import Mixtures
-from unweave.spectra.model import CLEAR, DISTINCT, FEW, GAP, NOTICEABLE, RESOLUTION
+from unweave.spectra.model import CLEAR, DISTINCT, FEW, GAP, NOTICEABLE, RESOLUTION, STILL
+from unweave.spectra.series import Series
+from unweave.spectra.space import Space
 
 _STEP = 1e-5  # for derivatives
 _MOST_STEPS = 40
 _STRETCHES = 8
 _WALL_POINTS = 60
+_MOST_PEAKS = 8
+_STARTS = 40
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class Law:
 
     def amounts(self, sets: np.ndarray) -> np.ndarray:
         """In the units of the mixtures' noise."""
-        return self.profiles(sets) / self._rows
+        return self.profiles(sets) / self.mixtures.noise
 
     def residuals(self, sets: np.ndarray) -> np.ndarray:
         span = np.linalg.qr(self.amounts(sets))[0]
@@ -54,7 +59,7 @@ class Law:
 
     def misfit(self, parameters: np.ndarray, overlooked: float = NOTICEABLE) -> float:
         """The strongest component of the residuals, over twice that of the noise or a share of the variation."""
-        parts, level = self.mixtures.components, 1 / self._rows / np.linalg.norm(1 / self._rows)
+        parts, level = self.mixtures.components, 1 / self.mixtures.noise / np.linalg.norm(1 / self.mixtures.noise)
         floor = max(np.r_[parts.singular_values, 0][max(self.mixtures.n_compounds, 1)], parts.edge(self.n_sources))
         variation = np.linalg.norm(self._scores - level @ (level.T @ self._scores), 2)
         return float(np.linalg.norm(self.residuals(parameters[None])[0], 2) / max(GAP * floor, overlooked * variation))
@@ -86,12 +91,8 @@ class Law:
         right = axes.T @ self.mixtures.components.right[: len(axes)]
         overlaps = np.array([part @ part.T for part in np.array_split(right, _STRETCHES, axis=1)])
         scores = np.einsum("bcd,cpd->bp", overlaps, jacobian.mT @ residuals)
-        moves = (
-            np.linalg.pinv(
-                grams.sum(axis=0) - np.einsum("bcd,cnp,dnq->bpq", overlaps, jacobian, jacobian, optimize=True)
-            )
-            @ scores[..., None]
-        )
+        without_each = grams.sum(axis=0) - np.einsum("bcd,cnp,dnq->bpq", overlaps, jacobian, jacobian, optimize=True)
+        moves = np.linalg.pinv(without_each) @ scores[..., None]
         by_time, by_axis = inverse @ np.tensordot(variances, grams, 1) @ inverse, (moves @ moves.mT).sum(axis=0)
         ratio = np.sqrt(np.maximum(np.diag(by_axis) / (np.diag(by_time) + RESOLUTION**4), 1))
         return by_time * np.outer(ratio, ratio) + directions * unseen @ directions.T / RESOLUTION
@@ -101,11 +102,53 @@ class Law:
         return (moved[:-1] - moved[-1]).T / _STEP
 
     @cached_property
-    def _rows(self) -> np.ndarray:
-        return self.mixtures.scales.rows[self.mixtures.kept, None]
-
-    @cached_property
     def _scores(self) -> np.ndarray:
         parts = self.mixtures.components
         rank = max(self.n_sources, min(parts.above_white, parts.count + FEW))
         return parts.left[:, :rank] * parts.singular_values[:rank]
+
+
+def peak_vertices(space: Space, series: Series, rng: np.random.Generator) -> tuple[np.ndarray, bool] | None:
+    """The spectra, in the space's coordinates, if one run is a sum of Gaussian peaks with exponential tails.
+
+    Also returns whether one tail fits all peaks. What is there at both ends of the run is the eluent, and is constant.
+    """
+    run, k = series.runs[0], len(space.basis)
+    path = (space.coordinates * series.noise)[run]
+    start, end, change = np.linalg.norm([path[0], path[-1], path[-1] - path[0]], axis=1)
+    eluent = min(start, end) > 2 * change + CLEAR * space.cloud.most_noise
+    path, n_peaks = path - eluent * path[0], k - int(eluent)
+    sizes = np.linalg.norm(path, axis=1)
+    if len(series.runs) > 1 or not 1 < k <= _MOST_PEAKS or max(sizes[0], sizes[-1]) > sizes.max() / 2:
+        return None
+    # Each peak adds 1 to the sum of the leverages, however small it is.
+    leverage = np.cumsum((np.linalg.svd(path, full_matrices=False)[0][:, :n_peaks] ** 2).sum(axis=1)) / n_peaks
+    early, late = np.interp([STILL, 1 - STILL], leverage, series.times[run])
+    if early == late:
+        return None
+    times = (series.times - early) / (late - early)
+
+    def peaks(sets: np.ndarray) -> np.ndarray:
+        centres, widths, tails = np.split(sets[:, None], [n_peaks, 2 * n_peaks], axis=2)
+        found = _tailing((times[:, None] - centres) * np.exp(-widths.clip(-9, 9)), np.exp((tails - widths).clip(-4, 4)))
+        return np.concatenate([found, np.ones((*found.shape[:2], k - n_peaks))], axis=2)
+
+    law = Law(space.mixtures, peaks, k, walled=not (space.mixtures.signed or len(space.mixtures.background)))
+    shares = (np.arange(n_peaks) + rng.random((_STARTS, n_peaks))) / n_peaks * rng.uniform(0.5, 1, (_STARTS, 1))
+    widths = rng.uniform(-2, 0, (_STARTS, 1)) + rng.normal(0, 0.5, shares.shape)
+    starts = np.c_[np.interp(shares, leverage, times[run]), widths, rng.uniform(-2.5, 0, _STARTS)]
+    first, second = starts[np.argsort(law.costs(starts))[:2]]
+    if law.misfit(best := law.fit(first), 0) > 1:
+        best = min(best, law.fit(second), key=lambda one: law.costs(one[None])[0])
+    if not (shared := law.misfit(best, 0) <= 1):
+        best = law.fit(np.r_[best, np.full(n_peaks - 1, best[-1])])
+    if law.misfit(best, 0) > 1 or law.negativity(best) > 1:
+        return None
+    vertices = np.linalg.lstsq(law.amounts(best[None])[0], space.coordinates)[0]
+    return (vertices, shared) if np.linalg.matrix_rank(vertices) == k else None
+
+
+def _tailing(x: np.ndarray, tail: np.ndarray) -> np.ndarray:
+    """The exponentially modified Gaussian, with both arguments in units of its width, moved so that it peaks near 0."""
+    x = x + np.log1p(tail)
+    return np.exp(np.maximum(log_ndtr(x - 1 / tail) + (0.5 / tail - x) / tail, -200)) / tail

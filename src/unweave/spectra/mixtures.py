@@ -30,6 +30,11 @@ class Mixtures:
     signed: bool  # whether spectra may be negative
     n_compounds: int = 0  # that the data suggest, once that is known
 
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """What each of these samples was divided by, as a column."""
+        return self.scales.rows[self.kept, None]
+
     def beyond(self, orthonormal: np.ndarray) -> Scree:
         return decompose(without(self.values, orthonormal), self.scales.rows[self.kept], self.scales.columns)
 

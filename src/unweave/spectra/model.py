@@ -67,6 +67,11 @@ class Experiment:
     baseline: bool | None = None  # curved, none, or by default straight if it drifts
     seed: int = 0
 
+    @property
+    def n_given(self) -> int:
+        """The sources whose spectra or amounts are known."""
+        return (0 if self.known is None else len(self.known)) + (0 if self.amounts is None else self.amounts.shape[1])
+
     def ordered(self, n: int) -> "Experiment":
         """With runs numbered from 0 and with times for all n samples: by default one run, evenly spaced."""
         runs = np.zeros(n, int) if self.runs is None else np.unique(self.runs, return_inverse=True)[1]

@@ -42,7 +42,7 @@ def compounds_among(mixtures: Mixtures, count: int, *, series: bool) -> int:
     if fewest >= count or len(columns) <= 4 * count:
         return count
     some = slice(None, None, len(mixtures.values) // _MOST_ROWS + 1)
-    values, rows = without(mixtures.values[some], mixtures.background), mixtures.scales.rows[mixtures.kept][some, None]
+    values, rows = without(mixtures.values[some], mixtures.background), mixtures.noise[some]
     n = len(values)
     for k in range(fewest, count):
         basis, residual = parts.right[:k], without(values, parts.right[:k])
@@ -60,17 +60,11 @@ def compounds_among(mixtures: Mixtures, count: int, *, series: bool) -> int:
         products = np.c_[scores, scores[:, first] * scores[:, second] * rows]
         # Where the amounts sum to one, the last compound is itself nearly a quadratic in the others.
         open_, closed = (_unexplained(1 / rows, part)[0] for part in (scores, np.c_[scores, left]))
-        if (
-            not series
-            and open_ < OUTLYING**2 * closed
-            and n > products.shape[1] + 2 * k
-            and parts.shares[k] < GAP * STRONG
-        ):
-            unexplained = _unexplained(left, products / np.linalg.norm(products, axis=0))
-            if (
-                unexplained * n / (n - products.shape[1]) - UNEVEN * n < (1 - EXPLAINED) / CLIFF * (left**2).sum(axis=0)
-            ).all():
-                return k
+        if series or open_ >= OUTLYING**2 * closed or n <= products.shape[1] + 2 * k or parts.shares[k] >= GAP * STRONG:
+            continue
+        unexplained = _unexplained(left, products / np.linalg.norm(products, axis=0)) * n / (n - products.shape[1])
+        if (unexplained - UNEVEN * n < (1 - EXPLAINED) / CLIFF * (left**2).sum(axis=0)).all():
+            return k
     return count
 
 
@@ -84,7 +78,7 @@ def number_to_fit(mixtures: Mixtures, experiment: Experiment) -> tuple[int, int]
         unaided = n_known + int((sizes[:unaided] > parts.singular_values[unaided - 1] / np.sqrt(GAP)).sum())
         real = n_known + int((sizes[: mixtures.unknown.above_white] > parts.edge(0)).sum())
         k = min(real, experiment.n_sources) if experiment.n_sources else unaided
-    least = 0 if experiment.amounts is None else n_known + experiment.amounts.shape[1]
+    least = 0 if experiment.amounts is None else experiment.n_given
     return min(max(k, least), len(mixtures.values), len(mixtures.axis) - len(mixtures.background)), unaided
 
 

@@ -23,7 +23,7 @@ def as_series(coordinates: np.ndarray, noise: np.ndarray, times: np.ndarray, run
 
     Neighbouring pixels are alike too, but their steps do not keep a direction.
     """
-    order, noise = np.lexsort((times, runs)), noise[:, None] / noise.max()
+    order, noise = np.lexsort((times, runs)), noise / noise.max()
     parts = np.split(order, np.flatnonzero(np.diff(runs[order])) + 1)
     if np.median([len(part) for part in parts]) < SHORTEST_RUN:
         return None

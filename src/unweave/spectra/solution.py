@@ -7,14 +7,14 @@ import numpy as np
 from unweave.messages import Notes
 from unweave.sources.fit import Fit
 from unweave.spectra.amounts import Estimates, least_squares, sparse_amounts, without_spikes
-from unweave.spectra.bands import Limits, feasible_turns, non_negative, with_bands
+from unweave.spectra.bands import feasible_turns, non_negative, with_bands
 from unweave.spectra.baselines import CURVED, under_peaks
 from unweave.spectra.calibration import Calibration
 from unweave.spectra.cone import Resolution
 from unweave.spectra.mixtures import Mixtures
-from unweave.spectra.model import CLEAR, DISTINCT, NOTICEABLE, OUTLYING, WIDEST, WINGS, Z95
+from unweave.spectra.model import CLEAR, NOTICEABLE, OUTLYING, WIDEST, WINGS, Z95
 from unweave.spectra.noise import error_covariance
-from unweave.spectra.refinement import refine
+from unweave.spectra.selection import refine
 from unweave.spectra.signals import mean_spectra, pure_spectra, without_dips
 from unweave.spectra.space import Space
 
@@ -34,11 +34,8 @@ def solve(
     good, unit, scaled = ~mixtures.scales.outlying_rows, np.ones(len(unmixing)), values / columns
     spectra = np.linalg.solve(unmixing, space.basis)
     estimates = _estimates(scaled, mixtures, spectra, _covariance(space, cone))
-    turn = refine(
-        *estimates.standardised(mixtures.kept[space.rows]),
-        cloud.counts,
-        cone.free & cone.resting & (cone.tails is None),
-    )
+    on_zeros = cone.free & cone.resting & (cone.tails is None)
+    turn = refine(*estimates.standardised(mixtures.kept[space.rows]), cloud.counts, on_zeros)
     estimates, spectra, unmixing = estimates.times(turn), np.linalg.solve(turn, spectra), unmixing @ turn
 
     unit[:n_known] = (spectra[:n_known] ** 2).sum(axis=1) / (spectra[:n_known] * mixtures.known).sum(axis=1)
@@ -55,7 +52,8 @@ def solve(
             whole[:, n_known:n_given] = part
 
     if cone.purest is None:
-        good &= ~_outside(estimates.amounts, weights / unit, spectra, misfit)
+        if cone.resting.all():  # or the fault may be the cone's
+            good &= ~_outside(estimates.amounts, weights / unit, spectra, misfit)
         rows, rest = mixtures.scales.rows[good, None], scaled[good]
         if n_known:
             rest -= weights[good, :n_known] @ mixtures.known
@@ -101,22 +99,9 @@ def turns_of(space: Space, cone: Resolution, rng: np.random.Generator) -> np.nda
     sd = np.linalg.norm(np.linalg.pinv(space.coordinates @ cone.unmixing), axis=1) * cloud.basis_noise
     size = np.sqrt((spectra**2).sum(axis=0) / max(len(spectra), 1))
     limits = non_negative(spectra, sd, cone.spectral_zeros, WINGS * size)
-    turns = feasible_turns(amounts, limits.joined(_constant_total(space, cone)), cone.free, len(space.coordinates), rng)
+    turns = feasible_turns(amounts, limits, cone.free, len(space.coordinates), rng)
     rivals = np.linalg.solve(cone.unmixing, np.reshape(cone.rivals, (-1, *turns.shape[1:])))
     return np.r_[turns, rivals / np.einsum("rjj->rj", rivals)[:, None]]
-
-
-def _constant_total(space: Space, cone: Resolution) -> Limits:
-    """Where some sum of the amounts is the same in all samples, no source may count against it.
-
-    The total then acts as one more point of the spectra, at which every sample has the value 1.
-    """
-    amounts, total = space.coordinates @ cone.unmixing, 1 / space.mixtures.scales.rows[space.mixtures.kept]
-    shares = np.linalg.lstsq(amounts, total)[0]
-    noise = np.linalg.norm(cone.unmixing @ shares) * space.cloud.most_noise
-    closed = len(amounts) > 2 * len(shares) and np.std(amounts @ shares - total) < 2 * noise
-    slack = NOTICEABLE * total.mean() / np.abs(amounts).mean(axis=0)
-    return non_negative(shares[None][: int(closed and (shares > -slack).all())], slack)
 
 
 def _estimates(scaled: np.ndarray, mixtures: Mixtures, spectra: np.ndarray, covariance: np.ndarray) -> Estimates:
@@ -138,15 +123,10 @@ def _outside(estimate: np.ndarray, amounts: np.ndarray, spectra: np.ndarray, mis
 
 
 def _covariance(space: Space, cone: Resolution) -> np.ndarray:
-    """Of the amounts' errors: as the residuals suggest, but within chance of the scatter that the zeros show."""
+    """Of the amounts' errors: as the residuals suggest."""
     terms, k = np.r_[space.basis, space.mixtures.background], len(space.basis)
     sample, unmixing = space.mixtures.values[space.rows], cone.unmixing
-    covariance = unmixing.T @ error_covariance(sample - sample @ terms.T @ terms, terms)[:k, :k] @ unmixing
-    error, chance = np.sqrt(np.diag(covariance)), np.exp(CLEAR / 2 / np.sqrt(cone.zeros.sum(axis=0) + 0.5))
-    factor = np.clip(error, cone.sd / chance, cone.sd * chance) / error
-    # Smooth noise differs in size between samples, and so has long tails.
-    factor *= 1 + DISTINCT * np.maximum(1 - (unmixing**2).sum(axis=0) / (factor * error) ** 2, 0)
-    return covariance * np.outer(factor, factor)
+    return unmixing.T @ error_covariance(sample - sample @ terms.T @ terms, terms)[:k, :k] @ unmixing
 
 
 def _closing(amounts: np.ndarray, totals: np.ndarray, notes: Notes) -> np.ndarray:

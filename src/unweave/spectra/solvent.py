@@ -15,7 +15,7 @@ from unweave.spectra.space import Space
 def solvent_cone(space: Space, rng: np.random.Generator) -> np.ndarray | None:
     """An unmixing matrix whose last source is a solvent, if the data have one."""
     cloud, k = space.cloud, len(space.basis)
-    samples = space.coordinates * space.mixtures.scales.rows[space.mixtures.kept, None]
+    samples = space.coordinates * space.mixtures.noise
     facet, mean = np.linalg.lstsq(samples, np.ones(len(samples)))[0], samples.mean(axis=0)
     # Where the mean dwarfs all variation, a slight change in the solvent's amount is large beside the solutes. Where it
     # does not, a single difference that stays above 0 may be chance.
@@ -36,9 +36,8 @@ def solvent_cone(space: Space, rng: np.random.Generator) -> np.ndarray | None:
     dual = gather(
         points @ axes, np.zeros((k - 1, 0)), (cloud.basis_noise, cloud.most_noise), ~np.eye(k - 1, dtype=bool), rng
     )[0]
-    solutes = (
-        unwhiten @ axes @ (best_cone(dual, np.zeros((0, k - 1)), rng).unmixing[0] if k > 2 else np.ones((1, 1)))
-    ).T
+    unmixing = best_cone(dual, np.zeros((0, k - 1)), rng).unmixing[0] if k > 2 else np.ones((1, 1))
+    solutes = (unwhiten @ axes @ unmixing).T
     if _negative_share((solutes @ cloud.basis).T) > slack:
         return None
     unmixing = np.linalg.inv(np.r_[solutes, mean[None]])

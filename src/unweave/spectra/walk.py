@@ -34,18 +34,17 @@ def walks(
         for sweep in range(n_sweeps):
             for step in orders[walk, sweep]:
                 j, blend, fraction = sources[step] % k, blends[walk, sweep, step], fractions[walk, sweep, step]
-                a, b, c, d = (
-                    (0, split, split, size) if sources[step] < k else (split, size, 0, split)
-                )  # own side, other
-                way, added, haste = np.sign(fraction), change[a:b], 1.0
+                a, b = (0, split) if sources[step] < k else (split, size)  # the step's own side
+                c, d = (split, size) if sources[step] < k else (0, split)
+                way, added, bound = np.sign(fraction), change[a:b], 1.0
                 added.fill(0)
                 for i in range(k):
                     if blend[i] != 0:
                         _add(added, way * blend[i], sides[i, a:b])
-                        haste = _haste(
-                            sides[i, c:d], -way * blend[i], sides[j, c:d], lows[i, c:d], highs[i, c:d], haste
+                        bound = _tightest(
+                            sides[i, c:d], -way * blend[i], sides[j, c:d], lows[i, c:d], highs[i, c:d], bound
                         )
-                length = abs(fraction) / _haste(sides[j, a:b], 1.0, added, lows[j, a:b], highs[j, a:b], haste)
+                length = abs(fraction) / _tightest(sides[j, a:b], 1.0, added, lows[j, a:b], highs[j, a:b], bound)
                 _add(sides[j, a:b], length, added)
                 for i in range(k):
                     if blend[i] != 0:
@@ -62,12 +61,12 @@ def _add(row: np.ndarray, factor: float, other: np.ndarray) -> None:
 
 
 @compiled
-def _haste(
-    row: np.ndarray, factor: float, direction: np.ndarray, low: np.ndarray, high: np.ndarray, haste: float
+def _tightest(
+    row: np.ndarray, factor: float, direction: np.ndarray, low: np.ndarray, high: np.ndarray, bound: float
 ) -> float:
-    """1 over the longest step along `factor * direction` that keeps `row` within its limits, if above `haste`."""
+    """1 over the longest step along `factor * direction` that keeps `row` within its limits, if above `bound`."""
     for i in range(len(row)):
         speed = factor * direction[i]
-        if speed > haste * (high[i] - row[i]) or speed < haste * (low[i] - row[i]):
-            haste = max(haste, abs(speed) / max(high[i] - row[i] if speed > 0 else row[i] - low[i], 1e-12))
-    return haste
+        if speed > bound * (high[i] - row[i]) or speed < bound * (low[i] - row[i]):
+            bound = max(bound, abs(speed) / max(high[i] - row[i] if speed > 0 else row[i] - low[i], 1e-12))
+    return bound

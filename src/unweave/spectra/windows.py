@@ -1,4 +1,4 @@
-"""The stretches of a series in which a compound is absent, and the facet that they imply.
+"""What a series says of a facet: the stretches in which its compound is absent, and that it has one peak a run.
 
 Neighbours are nearly copies, so their number is no evidence: a facet that only touches the path of a series is near
 many of them too. Nor does a compound end where it sinks into the noise. Its tail goes on, and a facet that is laid
@@ -27,10 +27,8 @@ def find_windows(series: Series, amounts: np.ndarray, sd: np.ndarray) -> np.ndar
         for j, z in enumerate((profiles / noise / sd).T):
             for start, end in np.flatnonzero(np.diff(z < CLEAR, prepend=False, append=False)).reshape(-1, 2):
                 rises = sum(int(np.argmax(side > CLEAR**2)) for side in (z[:start][::-1], z[end:]) if len(side))
-                if (
-                    end - start > max(CLEAR / 2 * rises, FEW)
-                    and np.sort(speed[start:end])[FEW - 1] < STILL * speed.max()
-                ):
+                lasting = end - start > max(CLEAR / 2 * rises, FEW)
+                if lasting and np.sort(speed[start:end])[FEW - 1] < STILL * speed.max():
                     absent[run[start:end], j] = True
     return absent
 
@@ -79,3 +77,40 @@ def through_windows(
             on.T @ on + np.diag((CLEAR * sd) ** 2), on.T @ (target - amounts)[absent[:, j], j]
         )
     return turn
+
+
+def binned(series: Series, amounts: np.ndarray) -> list[np.ndarray]:
+    """Each run's profiles as means over a few dozen stretches."""
+    starts = (np.unique(np.arange(BINS) * len(run) // BINS) for run in series.runs)
+    return [
+        np.add.reduceat((amounts * series.noise)[run], at) / np.diff(at, append=len(run))[:, None]
+        for run, at in zip(series.runs, starts, strict=True)
+    ]
+
+
+def dips(profiles: list[np.ndarray]) -> np.ndarray:
+    """For each source, the depth of its deepest valley between two peaks of one run."""
+    highs = [np.minimum(np.maximum.accumulate(run), np.maximum.accumulate(run[::-1])[::-1]) for run in profiles]
+    return np.max([(high - run).max(axis=0) for high, run in zip(highs, profiles, strict=True)], axis=0)
+
+
+def with_single_peak(
+    profiles: list[np.ndarray], j: int, sd: float, absent: np.ndarray, most: np.ndarray
+) -> np.ndarray | None:
+    """The least of the other sources to add to source j so that it has one peak a run, or None if nothing does.
+
+    `absent` are the amounts of samples in which it must stay 0, and `most` is what the other spectra can give up.
+    """
+    from scipy.optimize import linprog
+
+    every, steps = np.concatenate(profiles), [np.diff(run, axis=0) for run in profiles]
+    bounds = [(1, 1) if i == j else (None, limit) for i, limit in enumerate(most)]
+    best = None
+    for peaks in {tuple(run[:, i].argmax() for run in profiles) for i in range(len(most))}:
+        falls = [np.sign(np.arange(len(d)) - peak + 0.5)[:, None] * d for d, peak in zip(steps, peaks, strict=True)]
+        rows = np.concatenate([*falls, -every, absent])
+        limits = np.r_[np.zeros(sum(map(len, falls))), np.maximum(-every[:, j], 0), np.maximum(absent[:, j], 0)]
+        found = linprog(every.sum(axis=0), rows, limits + CLEAR * sd, bounds=bounds)
+        if found.success and (best is None or found.fun < best.fun):
+            best = found
+    return None if best is None else best.x
