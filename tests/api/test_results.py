@@ -154,3 +154,19 @@ def test_large_weights_take_the_room_of_their_edges(results, tmp_path):
     assert (tmp_path / "result.h5ad").stat().st_size < 2_000_000
     assert anndata.read_h5ad(tmp_path / "result.h5ad").X.sum() == 500
     assert_same(unweave.load(tmp_path), saved)
+
+
+def test_saving_spares_the_files_that_a_result_was_read_from(tmp_path):
+    made = knockouts(power_law(20))
+    for folder, simulated in (("screen", made), ("spectra", mixtures())):
+        unweave.save(simulated, tmp_path / folder)
+    found = {
+        "screen": unweave.infer_network(unweave.estimate_effects(tmp_path / "screen" / "screen.h5ad")),
+        "spectra": unweave.find_sources(tmp_path / "spectra" / "data.tsv"),
+    }
+    for folder, result in found.items():
+        with pytest.raises(unweave.InputError, match="would replace the input"):
+            unweave.save(result, tmp_path / folder, overwrite=True)
+    unweave.save(made, tmp_path / "screen", overwrite=True)
+    unweave.save(found["spectra"], tmp_path / "result")
+    assert not unweave.load(tmp_path / "result").inputs  # a path may name its user

@@ -71,6 +71,8 @@ def main() -> None:
     stop_on_signals()
     if not sys.warnoptions:  # libraries speak to programmers; what a user must know is among the result's warnings
         warnings.simplefilter("ignore")
+    if not any(word.startswith("--scheduler") for word in sys.argv):
+        sys.modules["dask"] = None  # type: ignore[assignment]  # anndata would import it, for a tenth of a short run
     gc.set_threshold(1_000_000)  # imports and the exit would spend a tenth of a short run in looking for cycles
     code = run(sys.argv[1:])
     gc.freeze()

@@ -1,15 +1,13 @@
 """The commands that build on a screen's effects."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import unweave
-from unweave.cli.output import Destination, Inputs, OptionalFolder, Output, Overwrite, deliver_or_print
+from unweave.cli.output import Destination, Inputs, OptionalFolder, Output, Overwrite, deliver_or_print, deliver_table
 from unweave.cli.screens import FOUND, Names, ScreenOptions
-from unweave.cli.terminal import say
 
 
 def network(
@@ -41,13 +39,8 @@ def network(
     triangles
         For conditional-correlation: drop the edges that two stronger ones explain.
     """
-    options: dict[str, Any] = {
-        "fdr": fdr,
-        "regulators": regulators,
-        "method": method,
-        "threshold": threshold,
-        "triangles": triangles,
-    }
+    options: dict[str, Any] = {"fdr": fdr, "regulators": regulators, "method": method}
+    options |= {"threshold": threshold, "triangles": triangles}
     output.deliver(lambda: unweave.infer_network(data, **options, **vars(screen)), [*data, screen.samples])
 
 
@@ -129,15 +122,11 @@ def predict(network: Path, perturbations: list[str], /, *, output: Destination, 
     perturbations
         Each names one target, or several joined by +, as in A+B.
     output
-        The table to write, with the effect and its standard error for each perturbation and gene.
+        The table to write (.tsv or .csv), with the effect and its standard error for each perturbation and gene.
     """
     import pandas as pd
-
-    from unweave.io.folder import write_file
-    from unweave.io.tsv import write_tsv
 
     effect, se = (unweave.predict(network, perturbations, statistic=name) for name in ("effect", "se"))
     table = pd.DataFrame({"perturbation": effect.index.repeat(effect.shape[1]), "gene": [*effect] * len(effect)})
     table = table.assign(effect=effect.to_numpy().ravel(), se=se.to_numpy().ravel())
-    write_file(output, partial(write_tsv, table), overwrite=overwrite, inputs=[network])
-    say(f"Wrote '{output}'.")
+    deliver_table(table, [network], output, overwrite)

@@ -1,6 +1,7 @@
 """What all results have in common."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ class Result:
     notes: tuple[str, ...] = ()
     #: Reasons to trust the answer less.
     warnings: tuple[str, ...] = ()
+    #: The files that it was read from, which `save` will not replace.
+    inputs: frozenset[Path] = field(default=frozenset(), metadata={"saved": False})
 
     def headline(self) -> str:
         """The answer in one sentence."""
@@ -34,6 +37,7 @@ class Result:
             self,
             notes=tuple(dict.fromkeys([*notes.facts, *self.notes])),
             warnings=tuple(dict.fromkeys([*notes.warnings, *self.warnings])),
+            inputs=self.inputs | notes.files,
         )
 
     def __repr__(self) -> str:

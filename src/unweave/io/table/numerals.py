@@ -87,7 +87,7 @@ def _as_json(text: str, separator: str, decimal: str, count: int) -> np.ndarray 
         text = text.replace(gap, "null")
     text = f",{text},".replace(",,", ",null,").replace(",,", ",null,")  # twice, since neighbours share a comma
     with suppress(ValueError, TypeError):
-        return np.array(orjson.loads(f"[{text[1:-1]}]"), np.float64).reshape(count)
+        return np.fromiter(orjson.loads(f"[{text[1:-1]}]"), np.float64).reshape(count)
     return None
 
 
