@@ -13,7 +13,7 @@ def test_qvalues_are_those_of_scipy_and_skip_nan(pvalues):
     qvalues = qvalues_from_pvalues(np.array([[np.nan, *pvalues]]))
     np.testing.assert_allclose(qvalues, [[np.nan, *false_discovery_control(pvalues)]], atol=1e-12)
     single = qvalues_from_pvalues(np.array([[np.nan, *pvalues]], np.float32))
-    np.testing.assert_allclose(single, qvalues, atol=1e-6)
+    np.testing.assert_allclose(single, qvalues, rtol=5e-4, atol=1e-30)
 
 
 @given(shares)

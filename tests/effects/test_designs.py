@@ -141,6 +141,15 @@ def test_few_runs_without_effects_make_a_call(name):
     assert sum((run.qvalue <= 0.05).any(axis=None) for run in runs) <= 4
 
 
+def test_the_variances_of_a_very_large_screen_come_from_its_deepest_perturbations(monkeypatch):
+    data, _ = cells(**SMALL | {"n_genes": 200, "n_targets": 200, "per_target": 24}, n_donors=3, well_sd=0.3)
+    whole = unweave.estimate_effects(data, replicate="donor")
+    monkeypatch.setattr("unweave.effects.fit.variances._MOST_ENTRIES", 0)
+    part = unweave.estimate_effects(data, replicate="donor")
+    assert part.genes["df"].median() < whole.genes["df"].median()
+    assert (part.se / whole.se).median(axis=None) == pytest.approx(1, abs=0.02)
+
+
 def test_one_huge_count_is_no_effect():
     data, _ = cells(**SMALL | {"n_controls": 40, "affected": 0})
     data.X[:, 50] = np.random.default_rng(0).poisson(0.03, len(data))

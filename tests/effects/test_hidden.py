@@ -43,6 +43,14 @@ def test_few_cells_that_lack_a_cell_type_by_chance_are_no_knockdown_of_its_marke
     assert np.count_nonzero(unweave.estimate_effects(data).pvalue.to_numpy()[:, :20] < 1e-4) == 0
 
 
+def test_rare_cells_that_the_few_controls_lack_make_no_rises():
+    data, _ = cells(**SMALL | {"n_targets": 25, "per_target": 100, "n_controls": 40, "affected": 0, "level": 20})
+    random = np.random.default_rng(0)
+    rare = (random.random((len(data), 10)) < 0.006) * (np.arange(len(data)) >= 40)[:, None]
+    data.X[:, :10] = random.poisson(0.05 + 300 * rare)
+    assert np.count_nonzero(unweave.estimate_effects(data).qvalue <= 0.05) <= 1
+
+
 @pytest.mark.parametrize(
     ("design", "column", "words"),
     [

@@ -2,28 +2,24 @@
 
 import numpy as np
 
+_DROPPED_BITS = 12  # of 23, which raises a p-value by at most 0.05%
+
 
 def qvalues_from_pvalues(pvalues: np.ndarray) -> np.ndarray:
-    """Benjamini-Hochberg q-values over the whole array. NaN is no test, and stays NaN."""
-    flat = pvalues.ravel()
-    order = _order(flat)[: np.count_nonzero(~np.isnan(flat))]
-    rates = flat[order]  # changed in place from here on, since this is the memory peak of a large screen
-    rates *= len(order)
-    rates /= np.arange(1, len(order) + 1, dtype=flat.dtype)
-    np.minimum.accumulate(rates[::-1], out=rates[::-1])
-    qvalues = np.full_like(flat, np.nan)
-    qvalues[order] = rates
-    return qvalues.reshape(pvalues.shape)
+    """Benjamini-Hochberg q-values over the whole array. NaN is no test, and stays NaN.
 
-
-def _order(values: np.ndarray) -> np.ndarray:
-    """`argsort` of values from 0 up. Sorting single precision with its places as the low bits is thrice as quick."""
-    if values.dtype != np.float32:
-        return np.argsort(values)
-    keys = np.left_shift(values.view(np.uint32), 32, dtype=np.uint64)
-    keys |= np.arange(len(keys), dtype=np.uint32)
-    keys.sort()
-    return keys.astype(np.uint32)
+    Single precision, which large tables have, is rounded up a little, so that values can be counted and not sorted.
+    """
+    if pvalues.dtype == np.float32:
+        places = (np.abs(pvalues).view(np.uint32) + ((1 << _DROPPED_BITS) - 1)) >> _DROPPED_BITS
+        counts = np.bincount(places.ravel())
+        values = (np.arange(len(counts), dtype=np.uint32) << _DROPPED_BITS).view(np.float32)
+    else:
+        values, places, counts = np.unique(pvalues, return_inverse=True, return_counts=True)
+    tested = np.count_nonzero(values == values)
+    ranks, rates = np.maximum(np.cumsum(counts[:tested]), 1), np.full(len(values), np.nan, values.dtype)
+    rates[:tested] = np.minimum.accumulate((values[:tested] * (ranks[-1:] / ranks))[::-1])[::-1]
+    return rates[places].reshape(pvalues.shape)
 
 
 def qvalues_from_probabilities(ranked: np.ndarray) -> np.ndarray:

@@ -14,11 +14,10 @@ from unweave.effects.inference.discoveries import weighted_qvalues
 from unweave.effects.model import CLEAR, TINY
 from unweave.messages import InputError, Notes, listing
 from unweave.result import Effects
-from unweave.screen.genes import Genes
+from unweave.screen.genes import Genes, match_targets
 from unweave.screen.names import CONTRAST, control_kind
 from unweave.screen.perturbations import read_perturbations
 from unweave.screen.scale import FOLD_CHANGE
-from unweave.screen.targets import match_targets
 
 
 @dataclass(frozen=True, kw_only=True)

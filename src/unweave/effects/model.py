@@ -31,7 +31,8 @@ TELLING_COUNT = 10
 ENOUGH_GROUPS = 5
 
 TINY = 1e-30
-_LEAST, _ALL_BUT_1, _LN2 = 1e-10, -1 + 1e-7, math.log(2)
+_LN2 = math.log(2)
+_LEAST = 1e-10  # exposure or dispersion, whose products single precision can still hold
 _PRIOR_COUNT = 0.5  # keeps a fold change finite
 _LEAST_COUNT = 1 / 3  # a total of 0 is tested as this, which brings its p-value near the exact mid-p
 
@@ -145,17 +146,16 @@ class Counts(Values):
         e, e0, a, a0 = (np.maximum(table, _LEAST, dtype=pool.level.dtype) for table in tables)
         # The prior count goes to the smaller pool, and to the other in proportion, so that it favours neither.
         prior = _PRIOR_COUNT / np.minimum(e, e0)
-        y, y0 = pool.level * e, base.level.astype(e.dtype) * e0
-        level, base_level = pool.level + prior, y0 / e0 + prior
+        y, y0 = pool.level * e, base.level * e0
+        level, base_level = pool.level + prior, base.level + prior
         effect = np.log2(level / base_level)
         se = np.sqrt(1 / (level * e) + 1 / (base_level * e0) + a + a0) / _LN2
 
         # Real noise has a longer upper tail than the gamma's. At a ratio r, the gamma's deviance is about r^⅓ times
         # the log-normal's, so the higher pool's dispersion, as far as it exceeds the other's, is raised by that much.
-        # A gene that is silent in some cells has a longer lower tail too: `jump` is the share of such cells.
-        longer = (a - a0) * np.expm1(
-            np.abs(effect) * (_LN2 / 3) * np.where(effect * (a - a0) > 0, 1, jump.astype(a.dtype))
-        )
+        # The lower tail is longer too, as far as a share `jump` of the cells may be silent.
+        power = np.where(effect * (a - a0) > 0, 1, jump.astype(a.dtype)) / 3
+        longer = (a - a0) * (np.exp(np.abs(effect) * _LN2 * power) - 1)
         a, a0 = a + np.maximum(longer, 0), a0 - np.minimum(longer, 0)
         common = (y + y0) / (e + e0) + _LEAST
         y = np.maximum(y, np.minimum(_LEAST_COUNT, common * e))
@@ -171,13 +171,19 @@ class Counts(Values):
 def _deviance(total: np.ndarray, mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
     """In a form that loses no digits where the total is large."""
     gap = total - mean
-    change = np.log1p(np.maximum(dispersion * gap / (1 + dispersion * mean), _ALL_BUT_1))
-    return 2 * (total * np.log1p(np.maximum(gap / mean, _ALL_BUT_1)) - (total + 1 / dispersion) * change)
+    change = _log1p(dispersion * gap / (1 + dispersion * mean))
+    return 2 * (total * _log1p(gap / mean) - (total + 1 / dispersion) * change)
+
+
+def _log1p(x: np.ndarray) -> np.ndarray:
+    """Finite, and several times quicker than numpy's, which most processors cannot vectorise."""
+    rounded = np.maximum(1 + x, 1e-7)
+    return np.log(rounded) + (x - (rounded - 1)) / np.maximum(rounded, 0.5)
 
 
 def pvalues(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:
     """Two-sided, with `df` for each column. Where it is ample, Wallace's transformation is as good as t."""
-    pvalue = 2 * ndtr(-np.sqrt((df - 0.5) * np.log1p(statistic**2 / df)))
-    few = df < AMPLE_DF
+    few, df = df < AMPLE_DF, df.astype(statistic.dtype)
+    pvalue = 2 * ndtr(-np.sqrt((df - 0.5) * _log1p(statistic**2 / df)))
     pvalue[:, few] = 2 * stdtr(df[few], -np.abs(statistic[:, few]))
     return pvalue

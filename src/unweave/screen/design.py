@@ -11,12 +11,11 @@ from unweave.messages import InputError, Notes, counted, listing
 from unweave.screen.annotations import Annotation, annotation, comparable
 from unweave.screen.assay import Assay
 from unweave.screen.columns import NONE, SAMPLE_NAMES, as_text, column_named, find_guides, find_labels, n_pairs
-from unweave.screen.genes import Genes
+from unweave.screen.genes import Genes, match_targets
 from unweave.screen.names import LANE, is_unassigned, unwrapped, without_number
 from unweave.screen.perturbations import MANY_CELLS, OTHERS, UNLABELLED, Perturbations, read_perturbations
 from unweave.screen.scale import find_scale
 from unweave.screen.screen import Named, Screen, batches_by_name
-from unweave.screen.targets import match_targets
 
 MOST_ENTRIES = 500_000_000  # perturbations or guides × genes
 MOST_LEVELS = 2_000

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unweave.effects.design.depth import depth_covariate, library_column
+from unweave.effects.design.columns import depth_covariate, library_column, overlaps, why_useless
 from unweave.effects.design.layout import GUIDE, Design, basis
 from unweave.effects.design.modifiers import changed_effects
-from unweave.effects.design.overlap import overlaps, why_useless
 from unweave.effects.design.pilot import Pilot, on_link_scale
 from unweave.effects.inference.axes import Axes, find_axes
 from unweave.effects.model import ALPHA, AMPLE_DF, ENOUGH_GROUPS

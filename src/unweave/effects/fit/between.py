@@ -27,11 +27,9 @@ def fit_between(units: Units, weight: np.ndarray, variances: Variances) -> Units
     reference = means[0] if weight[group == 0].any() else weight @ units.between / weight.sum()
     places = (units.between - reference) @ vectors / np.sqrt(np.maximum(information, least))
     known = information > least
-    exposure = (
-        np.broadcast_to(units.exposure, units.level.shape).astype(units.level.dtype)
-        if units.family.counts and units.exposure.shape[1] == 1
-        else units.exposure
-    )
+    exposure = units.exposure
+    if units.family.counts and exposure.shape[1] == 1:
+        exposure = np.broadcast_to(exposure, units.level.shape).astype(units.level.dtype)
 
     def fit(genes: slice) -> None:
         pool = _fit(units, genes, places[:, known], weight, variances)
@@ -50,8 +48,9 @@ def _fit(units: Units, genes: slice, places: np.ndarray, typical: np.ndarray, va
     `places` are whitened by that information, so least squares on complete data takes one step.
     """
     family, members, group = units.family, units.groups.members, units.layout.group
-    pool, places = units.pool(genes), places.astype(units.dtype)
-    found = Pool(pool.level.copy(), np.array(np.broadcast_to(pool.exposure, pool.level.shape)), pool.dispersion)
+    pool = given = units.pool(genes)
+    places = places.astype(units.dtype)
+    slopes = np.zeros((places.shape[1], pool.level.shape[1]), units.dtype)
     active, complete = np.arange(pool.level.shape[1]), pool.exposure.shape[1] == 1
     expected = ratio(members @ (pool.level * pool.exposure), members @ pool.exposure)[group]
     for _ in range(_MOST_STEPS):
@@ -68,10 +67,10 @@ def _fit(units: Units, genes: slice, places: np.ndarray, typical: np.ndarray, va
             length = np.minimum(length, ratio(_LONGEST_STEP, np.abs(change).max(axis=0)))
         else:
             going = (length * size > RIDGE**2 * ratio(weighted**2, weight).sum(axis=0)) & (not complete)
-        pool = family.adjusted(pool, length * change)
-        found.level[:, active], found.exposure[:, active] = pool.level, pool.exposure
+        slopes[:, active] += length * score
         if not going.any():
             break
+        pool = family.adjusted(pool, length * change)
         if not going.all():
             pool, active, expected = pool.of_genes(going), active[going], expected[:, going]
-    return found
+    return family.adjusted(given, places @ slopes)

@@ -96,9 +96,10 @@ class Comparison:
 
     def pools(self, genes: slice) -> tuple[Pool, Pool]:
         pool = self.fit.pool(self.rows, genes)
-        base = (
-            self.fit.pool(self.against, genes) if isinstance(self.against, Grouping) else self.against.of_genes(genes)
-        )
+        if isinstance(self.against, Grouping):
+            base = self.fit.pool(self.against, genes)
+        else:
+            base = Pool(*(table.astype(pool.level.dtype) for table in vars(self.against.of_genes(genes)).values()))
         return pool, base.with_error_of(pool, self.imbalance) if self.imbalance.any() else base
 
     def contrast(self, genes: slice, pools: tuple[Pool, Pool] | None = None) -> Contrast:
@@ -123,12 +124,15 @@ class Comparison:
             return contrast.widened(np.sqrt(excess))
         # No outlier can fake a fall in counts. There the excess comes from cells that escape their knockdown.
         contrast = contrast.widened(np.sqrt(np.where(contrast.effect > 0, excess, 1)))
-        # A rise that rests on k cells has at least the chance that shuffling puts all k into this row.
+        # A rise that rests on k cells has at least the chance that k of all such cells fall into this row.
         rows, columns = np.nonzero(contrast.statistic > CLEAR / 2)
         total, size = (pool.level * pool.exposure)[rows, columns], n[rows, 0]
         variance = scatter[rows, columns] / df[rows, 0] * (1 / total + units.noise[0, genes][columns] / size)
         cells = 1 / (variance + 1 / size)
-        most = np.where(3 * cells < size, np.sqrt(2 * cells * np.log(units.size.sum() / size)), np.inf)
+        rarity = np.log(
+            np.clip(ratio(pool.level[rows, columns], units.mean[genes][columns]), 1, units.size.sum() / size)
+        )
+        most = np.where(3 * cells < size, np.maximum(np.sqrt(2 * cells * rarity), CLEAR / 2), np.inf)
         contrast.statistic[rows, columns] = np.minimum(contrast.statistic[rows, columns], most)
         if self.fit.silent is not None:  # and a fall at least the chance that all the row's cells are silent
             rows, columns = np.nonzero(contrast.statistic < -CLEAR / 2)
@@ -139,7 +143,7 @@ class Comparison:
     @cached_property
     def _sizes(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's number of cells, and their degrees of freedom within units."""
-        size = self.fit.units.size[:, None]
+        size = self.fit.units.size[:, None].astype(self.fit.units.dtype)
         return self.rows.members @ size, np.maximum(self.rows.members @ np.maximum(size - 1, 0), 1)
 
 

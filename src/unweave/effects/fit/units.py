@@ -12,7 +12,7 @@ from unweave.effects.design.layout import Layout, gathering
 from unweave.effects.model import Pool, Values, ratio
 from unweave.screen.annotations import crossed, first_places
 
-_CHUNK = 1 << 17  # entries of one task, so that its temporaries stay in the processor's cache
+_CHUNK = 1 << 16  # entries of one task, so that its temporaries stay in the processor's cache
 _BY_UNIT = "level", "exposure", "size", "concentration", "scatter", "overlap", "between"
 
 #: For each term, τ² of each gene.
@@ -58,7 +58,7 @@ class Units:
         return self.level.shape[1]
 
     def chunks(self) -> list[slice]:
-        width = max(_CHUNK // len(self.level), 16)
+        width = max(_CHUNK // len(self.level), 64)
         return [slice(first, min(first + width, self.n_genes)) for first in range(0, self.n_genes, width)]
 
     def of_genes(self, genes: np.ndarray) -> "Units":

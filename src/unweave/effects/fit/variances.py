@@ -173,7 +173,6 @@ def _moments(
         tables = {name: load * squares for name, squares in term.levels.squared_weights(weight, term.nested).items()}
         tables["squares"] = kept * own * family.residual(ratio(totals, own), centre) ** 2 / term.share
         tables["known"], tables["df"] = load * (members @ known), kept * df * term.share
-        tables["share"] = load * own**2 * share
         found.append({key: table.sum(axis=0) for key, table in tables.items()} | {"level": units.mean[genes]})
     return found
 
@@ -193,10 +192,7 @@ def _solve(
         return None
     times, gained = moderated(times, df, level)
     lower = np.where(df > 0, lower, np.median(lower[df > 0]))
-    variance = lower * np.maximum(times - 1, 0)
-    if units.family.counts:  # a residual is relative to a mean that it is part of, which bounds it
-        variance /= np.maximum(1 - variance * ratio(moments["share"], load), 0.5)
-    return variance, np.maximum(df + gained, 1)
+    return lower * np.maximum(times - 1, 0), np.maximum(df + gained, 1)
 
 
 def _between_groups(units: Units, centred: bool) -> Noise:

@@ -59,12 +59,7 @@ def fit_units(
     units = replace(units, between=means @ between)
     if powers:
         units = _with_noise(units, powers, n, (score**2).sum(axis=0), len(score))
-    if not len(score):
-        return units
-    # A unit informs the slopes as far as its own samples differ in the covariates.
-    inside = (members.T @ weighted.multiply(columns)).toarray() - weight[:, None] * means**2
-    informing = ratio(inside, np.maximum(inside.sum(axis=0), RIDGE * weight.sum())).sum(axis=1)
-    return _adjusted(replace(units, leverage=(Leverage(places, weight),)), score, informing / informing.sum())
+    return _adjusted(replace(units, leverage=(Leverage(places, weight),)), score) if len(score) else units
 
 
 @dataclass(frozen=True)
@@ -106,19 +101,19 @@ def _product(small: np.ndarray, table: np.ndarray) -> np.ndarray:
     return np.hstack([small @ table[:, first : first + 256] for first in range(0, table.shape[1], 256)])
 
 
-def _adjusted(units: Units, slopes: np.ndarray, informing: np.ndarray) -> Units:
-    """As if all units had the covariates of the controls. For counts a slope is relative to its units' level."""
+def _adjusted(units: Units, slopes: np.ndarray) -> Units:
+    """As if all units had the covariates of the controls. For counts a slope is relative to the gene's mean level."""
     places, weight = units.leverage[0].places, units.leverage[0].weight
-    places, slopes = (places - informing @ places).astype(units.dtype), slopes.astype(units.dtype)
+    places, slopes = (places - weight @ places / weight.sum()).astype(units.dtype), slopes.astype(units.dtype)
     is_control = weight * (units.layout.group == 0)
-    reference = is_control / is_control.sum() if is_control.any() else informing
-    informing, reference = informing.astype(units.dtype), reference.astype(units.dtype)
+    reference, mean = is_control if is_control.any() else weight, units.mean
+    reference = (reference / reference.sum()).astype(units.dtype)
     exposure = np.empty_like(units.level) if units.family.counts else units.exposure
 
     def adjust(genes: slice) -> None:
         shift = places @ slopes[:, genes]
         if units.family.counts:
-            factor = np.maximum(1 + ratio(shift, informing @ units.level[:, genes]), _LEAST_FACTOR)
+            factor = np.maximum(1 + ratio(shift, mean[genes]), _LEAST_FACTOR)
             factor /= reference @ factor
             exposure[:, genes] = (units.exposure[:, genes] if units.exposure.shape[1] > 1 else units.exposure) * factor
             units.level[:, genes] /= factor
@@ -185,14 +180,10 @@ def _with_noise(units: Units, powers: list[np.ndarray], n: np.ndarray, explained
             cubes = (powers[1][:, genes] - pool.level * (3 * raw - 2 * pool.level * total)) * (df > 0)
             return np.vstack([ratio(whole, df.sum(axis=0)), mean, df.sum(axis=0) + 0 * mean, whole, cubes.sum(axis=0)])
         # E squares = df (level + α level² depth). The products of different samples estimate level² without bias,
-        # however skewed the counts are. A unit whose level is far above the usual one weighs no more for it.
+        # however skewed the counts are.
         level_squared = np.maximum(pool.level**2 - ratio(squares, df * pool.exposure), 0)
-        weight = df * ratio(4 * mean**2, np.maximum(level_squared, 4 * mean**2))
-        excess = (weight * (ratio(squares, df) - pool.level)).sum(axis=0)
-        dispersion = ratio(excess, (weight * level_squared * ratio(pool.exposure, size)).sum(axis=0))
-        dispersion = np.where(
-            np.any(weight * level_squared > 0, axis=0), dispersion, ratio(excess, df.sum(axis=0) * mean**2)
-        )
+        load = (df * level_squared * ratio(pool.exposure, size)).sum(axis=0)
+        dispersion = ratio(whole - (df * pool.level).sum(axis=0), np.where(load > 0, load, df.sum(axis=0) * mean**2))
         return np.vstack([np.maximum(1 + dispersion * mean, 0), mean, (df * (total > 0)).sum(axis=0), whole, 0 * mean])
 
     square, mean, df, whole, third = np.hstack(list(map_tasks(moments, units.chunks())), dtype=float)

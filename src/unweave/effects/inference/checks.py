@@ -40,7 +40,10 @@ def _pvalues(fit: Fit, rows: Grouping, against_rest: bool = True) -> np.ndarray:
         return np.empty(0)
     comparison = fit.comparison(rows, against_rest)
     found = np.hstack(
-        [pvalues(comparison.contrast(genes).statistic, fit.noise.df[genes]) for genes in fit.units.chunks()]
+        [
+            pvalues(comparison.contrast(genes).statistic.astype(float), fit.noise.df[genes])
+            for genes in fit.units.chunks()
+        ]
     )
     found = found[:, ~fit.constant]
     return np.sort(found[~np.isnan(found)])

@@ -71,7 +71,7 @@ def contrast_groups(fit: Fit, groups: np.ndarray, own_genes: np.ndarray, axes: A
         pools = comparison.pools(genes)
         contrast = comparison.contrast(genes, pools)
         effect[:, genes], se[:, genes] = contrast.effect[groups], contrast.matching_se()[groups]
-        pvalue[:, genes] = pvalues(contrast.statistic[groups], df[genes])
+        pvalue[:, genes] = pvalues(contrast.statistic[groups].astype(pvalue.dtype), df[genes])
         found = siblings(comparison, genes, pools, contrast.statistic * (row_of >= 0)[:, None]) if replicated else []
         return [replace(part, rows=row_of[part.rows]) for part in found]
 
