@@ -82,7 +82,7 @@ def _by_law(space: Space, series: Series, rng: np.random.Generator) -> Resolutio
     """The cone of a law that the series follows. An exponential never reaches 0, so a chain has no windows."""
     if (vertices := first_order_vertices(space, series, rng)) is not None:
         return _at(space.cloud, vertices, "chain")
-    if (peaks := peak_vertices(space, series, rng)) is None:
+    if (peaks := peak_vertices(space, series)) is None:
         return None
     found = _at(space.cloud, peaks[0], "peaks")
     amounts = space.coordinates @ found.unmixing

@@ -19,7 +19,7 @@ from scipy.special import ndtr
 from unweave.spectra.model import DISTINCT, NOTICEABLE, STRAY, WIDEST
 
 _COOLING = 0.75  # the most that a facet sharpens in one step
-_TOLERANCE = 0.15  # of the zeros' standard deviation
+_TOLERANCE = 0.05  # of the zeros' standard deviation
 _MOST_STEPS = 80
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 

@@ -17,7 +17,6 @@ _MOST_STEPS = 40
 _STRETCHES = 8
 _WALL_POINTS = 60
 _MOST_PEAKS = 8
-_STARTS = 40
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ class Law:
         return parts.left[:, :rank] * parts.singular_values[:rank]
 
 
-def peak_vertices(space: Space, series: Series, rng: np.random.Generator) -> tuple[np.ndarray, bool] | None:
+def peak_vertices(space: Space, series: Series) -> tuple[np.ndarray, bool] | None:
     """The spectra, in the space's coordinates, if one run is a sum of Gaussian peaks with exponential tails.
 
     Also returns whether one tail fits all peaks. What is there at both ends of the run is the eluent, and is constant.
@@ -134,12 +133,16 @@ def peak_vertices(space: Space, series: Series, rng: np.random.Generator) -> tup
         return np.concatenate([found, np.ones((*found.shape[:2], k - n_peaks))], axis=2)
 
     law = Law(space.mixtures, peaks, k, walled=not (space.mixtures.signed or len(space.mixtures.background)))
-    shares = (np.arange(n_peaks) + rng.random((_STARTS, n_peaks))) / n_peaks * rng.uniform(0.5, 1, (_STARTS, 1))
-    widths = rng.uniform(-2, 0, (_STARTS, 1)) + rng.normal(0, 0.5, shares.shape)
-    starts = np.c_[np.interp(shares, leverage, times[run]), widths, rng.uniform(-2.5, 0, _STARTS)]
-    first, second = starts[np.argsort(law.costs(starts))[:2]]
-    if law.misfit(best := law.fit(first), 0) > 1:
-        best = min(best, law.fit(second), key=lambda one: law.costs(one[None])[0])
+    places, width = (np.arange(n_peaks) + 0.5) / n_peaks, np.full(n_peaks, -np.log(1 + n_peaks))
+    apart, nested = np.interp(places, leverage, times[run]), np.full(n_peaks, 0.5)
+    # Side by side, without and with tails, or one inside another.
+    starts = np.array([np.r_[apart, width, -2.5], np.r_[apart - 0.1, width, -0.7], np.r_[nested, -2 * places, -2.5]])
+    fits = []
+    for start in starts[np.argsort(law.costs(starts))]:
+        fits.append(law.fit(start))
+        if law.misfit(fits[-1], 0) <= 1:
+            break
+    best = fits[law.costs(np.array(fits)).argmin()]
     if not (shared := law.misfit(best, 0) <= 1):
         best = law.fit(np.r_[best, np.full(n_peaks - 1, best[-1])])
     if law.misfit(best, 0) > 1 or law.negativity(best) > 1:

@@ -12,7 +12,7 @@ from unweave.spectra.baselines import CURVED, under_peaks
 from unweave.spectra.calibration import Calibration
 from unweave.spectra.cone import Resolution
 from unweave.spectra.mixtures import Mixtures
-from unweave.spectra.model import CLEAR, NOTICEABLE, OUTLYING, WIDEST, WINGS, Z95
+from unweave.spectra.model import CLEAR, DISTINCT, NOTICEABLE, OUTLYING, WIDEST, WINGS, Z95
 from unweave.spectra.noise import error_covariance
 from unweave.spectra.selection import refine
 from unweave.spectra.signals import mean_spectra, pure_spectra, without_dips
@@ -123,10 +123,15 @@ def _outside(estimate: np.ndarray, amounts: np.ndarray, spectra: np.ndarray, mis
 
 
 def _covariance(space: Space, cone: Resolution) -> np.ndarray:
-    """Of the amounts' errors: as the residuals suggest."""
+    """Of the amounts' errors: as the residuals suggest, but within chance of the scatter that the zeros show."""
     terms, k = np.r_[space.basis, space.mixtures.background], len(space.basis)
     sample, unmixing = space.mixtures.values[space.rows], cone.unmixing
-    return unmixing.T @ error_covariance(sample - sample @ terms.T @ terms, terms)[:k, :k] @ unmixing
+    covariance = unmixing.T @ error_covariance(sample - sample @ terms.T @ terms, terms)[:k, :k] @ unmixing
+    error, chance = np.sqrt(np.diag(covariance)), np.exp(CLEAR / 2 / np.sqrt(cone.zeros.sum(axis=0) + 0.5))
+    factor = np.clip(error, cone.sd / chance, cone.sd * chance) / error
+    # Smooth noise differs in size between samples, and so has long tails.
+    factor *= 1 + DISTINCT * np.maximum(1 - (unmixing**2).sum(axis=0) / (factor * error) ** 2, 0)
+    return covariance * np.outer(factor, factor)
 
 
 def _closing(amounts: np.ndarray, totals: np.ndarray, notes: Notes) -> np.ndarray:
