@@ -8,7 +8,7 @@ from unweave.core.lowrank import principal_components
 from unweave.published.nca.wiring import Wiring, unit_rows
 
 _ANNEALING, _ANNEALING_ROUNDS = (0.003, 0.0003), 25
-_REDRAWN = 4
+_REDRAWN, _LEADING_GENES = 4, 100
 _LAST_RIDGE = 1e-10  # picks the smallest of several solutions that fit equally well
 
 
@@ -37,7 +37,8 @@ class Problem:
         """A start: the first principal component of each regulon, led by the genes with few other regulators."""
         signals, degrees = np.zeros(self.deleted.shape), self.pattern.sum(axis=1, keepdims=True)
         for regulator, targets in enumerate(self.pattern.T):
-            regulon = self._values[targets] / degrees[targets]
+            genes = np.flatnonzero(targets)[np.argsort(degrees[targets, 0], kind="stable")[:_LEADING_GENES]]
+            regulon = self._values[genes] / degrees[genes]
             signals[regulator] = unit_rows(principal_components(regulon, 1).right)
         return signals
 
@@ -47,7 +48,7 @@ class Problem:
         Most starts stall where two signals merge and their weights grow without bound. So each attempt draws new
         signals for a few regulators, likelier for those whose weights are large for their genes.
         """
-        best, room = self.anneal(start), (self._values**2).sum(axis=1) @ self.pattern
+        best, room = self.anneal(start, rounds // 2), (self._values**2).sum(axis=1) @ self.pattern
         for _ in range(restarts):
             inflation = np.bincount(self.wiring.regulator, best.weights**2) / np.where(room > 0, room, 1)
             redrawn = np.argsort(-inflation * rng.exponential(size=len(room)))[:_REDRAWN]
@@ -57,10 +58,10 @@ class Problem:
         best = self._alternate(best.signals, _LAST_RIDGE, rounds, 1e-12)
         return replace(best, baseline=best.baseline + self._means)
 
-    def anneal(self, signals: np.ndarray) -> Solution:
+    def anneal(self, signals: np.ndarray, rounds: int = _ANNEALING_ROUNDS) -> Solution:
         """A rough solution, under a falling penalty that keeps the weights finite."""
         for ridge in _ANNEALING:
-            solution = self._alternate(signals, ridge, _ANNEALING_ROUNDS, 1e-4 * ridge)
+            solution = self._alternate(signals, ridge, min(rounds, _ANNEALING_ROUNDS), 1e-4 * ridge)
             signals = solution.signals
         return solution
 

@@ -12,7 +12,7 @@ from unweave.sources.fit import Fit
 
 _WORK = 2e9  # about 10 s, in the units of `_cost_of_round`
 _MOST_RESTARTS, _ROUNDS_A_RESTART = 24, 200
-_LEAST_ROUNDS, _MOST_ROUNDS = 30, 2000
+_LEAST_ROUNDS, _MOST_ROUNDS = 8, 2000
 
 
 def fit_nca(
@@ -67,7 +67,8 @@ def fit_nca(
     weights[prior.pattern], baseline[rows] = solution.weights, solution.baseline
     agreement = (weights * np.sign(prior.weights)).sum(axis=0)
     signs = np.where(np.where(agreement != 0, agreement, weights.sum(axis=0)) < 0, -1, 1)
-    residuals = values - baseline[:, None] - weights @ solution.signals
+    residuals = values - baseline[:, None]
+    residuals[rows] -= problem.wiring.matrix(solution.weights) @ solution.signals
     return Fit(
         weights=weights * signs + 0.0,
         signals=solution.signals * signs[:, None] + 0.0,
@@ -93,4 +94,5 @@ def _cost_of_round(pattern: np.ndarray, deleted: np.ndarray) -> float:
     """Passes over the edges, each gene's regression, and a system for each set of deleted regulators."""
     degrees, (n_regulators, n_samples) = pattern.sum(axis=1), deleted.shape
     n_systems = 1 + np.count_nonzero(deleted.any(axis=0))
-    return float(degrees.sum() * n_samples + 10 * (degrees**2).sum() + n_systems * (2e4 + n_regulators**3 / 100))
+    dense = n_systems * (2e4 + n_regulators**3 / 100) + n_regulators**2 * n_samples / 20
+    return float(degrees.sum() * n_samples + 10 * (degrees**2).sum() + dense)
