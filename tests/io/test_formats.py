@@ -11,10 +11,10 @@ SAVED = {
     "1-effects": ("67 effects at a false discovery rate of 5%", {"effects": (67, 6)}),
     "1-network": ("10 direct edges from 5 regulators", {"candidates": (390, 6), "indirect": (46, 6)}),
     "1-programs": ("1 program, through which 4 perturbations", {"weights": (40, 1), "edges": (16, 4)}),
-    "1-spectra": ("2 sources with 16 edges", {"weights": (10, 2), "signals": (2, 50)}),
+    "1-spectra": ("2 sources in 10 mixtures", {"weights": (10, 2), "signals": (2, 50)}),
     "1-activities": ("2 sources with 75 edges", {"signal_qvalue": (2, 12), "prior_edges": (80, 5)}),
     "2-network": ("26 direct edges from 6 regulators", {"unresolved": (8, 5), "differences": (33, 7)}),
-    "2-spectra": ("2 sources with 20 edges", {"signals_low": (2, 50), "weights_high": (10, 2)}),
+    "2-spectra": ("2 sources in 10 mixtures", {"signals_low": (2, 50), "weights_high": (10, 2)}),
     "2-activities": ("2 sources with 120 edges", {"signal_qvalue": (2, 12), "prior_edges": (128, 5)}),
 }
 

@@ -32,8 +32,8 @@ def test_a_damaged_prior_is_corrected_with_honest_errors():
     found = find_sources(made.data, prior=made.prior)
     assert len(found.signals) == 50
     assert found.sources["determined"].all()
-    assert edge_f1(found, made) > 0.97
-    assert correlations(found, made).min() > 0.95
+    assert edge_f1(found, made) > 0.98
+    assert correlations(found, made).min() > 0.96
     truth = made.signals.sub(made.signals.mean(axis=1), axis=0)
     assert 0.92 < ((found.signals - truth).abs() < 1.96 * found.signal_se).mean(axis=None) < 0.995
 
@@ -42,8 +42,54 @@ def test_a_damaged_prior_is_corrected_with_honest_errors():
 def test_signs_are_learned_where_the_prior_has_none(weight):
     made = simulated(seed=3)
     found = find_sources(made.data, prior=made.prior.assign(weight=weight))
-    assert edge_f1(found, made) > 0.92
-    assert correlations(found, made).abs().min() > 0.93
+    assert edge_f1(found, made) > 0.96
+    assert correlations(found, made).abs().min() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("options", "least_f1"),
+    [
+        ({"n_genes": 2000, "n_regulators": 50, "prior_missing": 0.7, "prior_false": 0.9}, 0.97),
+        ({"n_genes": 300, "n_samples": 40, "n_regulators": 3}, 0.95),
+        ({"noise": 0}, 0.98),
+    ],
+    ids=["mostly wrong", "crowded", "no noise"],
+)
+def test_the_edges_that_a_prior_lacks_are_found_and_are_no_source(options, least_f1):
+    made = simulated(**options)
+    found = find_sources(made.data, prior=made.prior)
+    assert edge_f1(found, made) > least_f1
+    assert len(found.signals) <= 1.02 * len(made.signals)
+
+
+def test_edge_probabilities_are_calibrated():
+    made = simulated(n_genes=2000, n_samples=30, seed=2)
+    edges = find_sources(made.data, 0, made.prior).prior_edges
+    edges["true"] = made.weights.stack()[list(zip(edges["target"], edges["source"], strict=True))].to_numpy() != 0
+    bands = edges.groupby(pd.cut(edges["probability"], [0.5, 0.7, 0.9, 1.001]), observed=True)
+    np.testing.assert_allclose(bands["true"].mean(), bands["probability"].mean(), atol=0.12)
+
+
+@pytest.mark.parametrize("n_samples", [6, 12, 40])
+def test_a_treatment_that_also_moves_all_other_genes(n_samples):
+    made, rng, treated = (
+        simulated(n_genes=2000, n_regulators=50, seed=12),
+        np.random.default_rng(0),
+        np.arange(n_samples) % 2,
+    )
+    background = np.outer(rng.normal(size=2000), treated)
+    background += 0.15 * rng.normal(size=(2000, n_samples // 3)) @ rng.normal(size=(n_samples // 3, n_samples))
+    table = 0.3 * contrasts(made, np.outer(np.arange(50) < 5, 5 * treated)) + background + 8
+    signals = find_sources(table, 0, made.prior).signals.to_numpy()
+    change = signals[:, treated == 1].mean(axis=1) - signals[:, treated == 0].mean(axis=1)
+    assert 1 < change[:5].mean() < 2.5  # 1.5 is the regulators' own, and fitted weights take in some of the rest
+    assert np.abs(change[5:]).max() < change[:5].min()
+
+
+def test_heavy_tails_in_one_contrast_are_no_activity():
+    made, rng = simulated(n_genes=3000, n_regulators=300), np.random.default_rng(0)
+    tables = [pd.DataFrame(rng.standard_t(3, 3000), made.data.index) for _ in range(5)]
+    assert np.mean([find_sources(table, 0, made.prior).signal_qvalue < 0.05 for table in tables]) < 0.002
 
 
 def test_missing_values_and_constant_genes():
@@ -87,7 +133,7 @@ def test_active_regulators_are_called_and_still_ones_are_not(n_samples):
     activities[:20] = 2 * np.random.default_rng(1).choice([-1, 1], (20, n_samples))
     found = find_sources(contrasts(made, activities), 0, made.prior)
     called = found.signal_qvalue.to_numpy() < 0.05
-    assert called[:20].mean() > 0.9
+    assert called[:20].mean() > 0.95
     assert called[20:].sum() <= 0.1 * called.sum()
     assert (np.sign(found.signals[:20]) == np.sign(activities[:20])).all(axis=None)
 

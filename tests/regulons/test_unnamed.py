@@ -28,8 +28,7 @@ def test_the_posterior_of_a_weight_is_that_of_numerical_integration(tail):
     z = score / precision**0.5
     joint = chance * slab * norm.pdf(z - grid * precision**0.5) * (grid[1] - grid[0])
     whole = joint.sum() + (1 - chance) * (t.pdf(z, 1 / tail) if tail else norm.pdf(z))
-    prior = np.array([np.log(chance / (1 - chance)), up, hump, width])
-    rising, falling, above, below, _ = posterior(score, precision, prior, tail)
+    rising, falling, above, below, _ = posterior(score, precision, chance, up, hump, width, tail)
     assert rising + falling == pytest.approx(joint.sum() / whole, abs=1e-3)
     assert rising * above + falling * below == pytest.approx(joint @ grid / whole, abs=1e-3)
 
@@ -75,12 +74,38 @@ def test_probabilities_and_standard_errors_are_calibrated():
 
 
 @pytest.mark.parametrize("shape", [(1500, 60), (100, 25), (40, 300), (2000, 8)])
-def test_pure_noise_determines_no_source(shape):
+def test_pure_noise_gives_no_source(shape):
     rng = np.random.default_rng(1)
     values = rng.normal(size=shape) * rng.lognormal(0, 1, (shape[0], 1)) * rng.lognormal(0, 0.3, shape[1])
     found = fit(values).sources
-    assert len(found) <= (shape[0] < shape[1])
+    assert len(found) <= (shape[0] < shape[1])  # forty genes say little of each sample's noise
     assert not found["determined"].any()
+
+
+@pytest.mark.parametrize("logged", [False, True])
+def test_counts_of_unequal_depth_determine_no_source(logged):
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame(
+        rng.poisson(rng.lognormal(0, 2, (2000, 1)) * rng.lognormal(0, 1, 30) * rng.gamma(10, 0.1, (2000, 30)))
+    )
+    table = np.log2(1 + counts / counts.sum() * 1e6) if logged else counts
+    assert not find_sources(table, kind="expression").sources["determined"].any()
+
+
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("share", [0.4, 1])
+def test_three_asked_of_two_gives_two_and_only_zeros_determine_them(noise, share):
+    rng = np.random.default_rng(2)
+    weights = rng.normal(size=(400, 2)) * (rng.random((400, 2)) < share)
+    found = fit(weights @ rng.normal(size=(2, 40)) + noise * rng.normal(size=(400, 40)), 3)
+    assert list(found.sources["determined"]) == [share < 1] * 2
+    assert "Asked for 3 sources, but only 2" in " ".join(found.warnings)
+    assert found.outputs["residual"].mean() < noise + 0.1
+
+
+def test_weights_of_one_sign_are_found_although_they_are_far_from_orthogonal():
+    made = simulated(n_regulators=6)
+    assert score_result(fit(made.data + (made.weights.abs() - made.weights) @ made.signals), made).edge_f1 > 0.98
 
 
 def test_fewer_asked_gives_true_regulators_and_no_blends():

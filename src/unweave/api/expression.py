@@ -11,7 +11,6 @@ from unweave.io.containers import open_cells
 from unweave.io.contrasts import read_contrasts
 from unweave.io.sheets import with_sheets
 from unweave.matrix.cells import are_cells
-from unweave.matrix.kind import logarithm
 from unweave.matrix.matrix import MOST_VALUES, Annotated
 from unweave.matrix.prior import align_prior
 from unweave.messages import InputError, Notes, counted
@@ -40,6 +39,7 @@ def as_stream(data: Any, notes: Notes, *, genes: Any, samples: Any = None, layer
         return None
     notes.facts += aside.facts
     notes.warnings += aside.warnings
+    notes.files |= aside.files
     return name_genes(assay, () if genes is None else pd.Index(genes).unique(), notes)
 
 
@@ -77,18 +77,10 @@ def find_regulons(
             assay, notes, prior=aligned, log=log, compared=bool(comparison), n_sources=n_sources, centre=centre
         )
     else:
-        logs, levels = _on_log_scale(table, notes, log)
+        logs, levels = on_log_scale(table, notes, log=log)
         found = in_table(logs, notes, prior=aligned, n_sources=n_sources, centre=centre)
         found = found if levels is None else replace(found, outputs=found.outputs.assign(level=levels))
     result = replace(
         as_sources(found, notes, references=references, n_sources=n_sources), settings={"cells": table is None}
     )
     return with_differences(result, found, assay.samples, notes, **comparison) if comparison else result
-
-
-def _on_log_scale(table: pd.DataFrame, notes: Notes, log: bool | None) -> tuple[pd.DataFrame, np.ndarray | None]:
-    """Samples of unequal depth are scaled down to the shallowest, so that a zero means the same in all."""
-    logs, levels = on_log_scale(table, notes, log=log)
-    if levels is None or (shallowest := table.sum().min() / levels.sum()) > 0.5:
-        return logs, levels
-    return logarithm(table, levels * max(shallowest, 0.1))

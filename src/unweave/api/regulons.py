@@ -57,7 +57,7 @@ def in_table(
     summary = summarise_table(values[genes], centre=centre, copies=copies)
     baseline, deviations = np.nan_to_num(highest * centre), np.zeros(values.shape)
     baseline[genes], deviations[genes] = summary.baseline, summary.values
-    regulons, failed = fit_regulons(summary.scores, genes, prior, n_sources, baseline if centre else None)
+    regulons, failed = fit_regulons(summary.scores, genes, prior, n_sources)
     activities, factors = read_table(regulons.readout, deviations)
     regulons = standardised(regulons, activities, 0 if prior is None else len(prior.regulators))
     if (outlying := summary.outliers()).any():
@@ -67,7 +67,7 @@ def in_table(
 
     gaps = np.isnan(values)
     deviations[gaps] = np.nan
-    left, mean = (deviations - regulons.weights(len(genes)) @ activities) ** 2, np.nanmean if gaps.any() else np.mean
+    left, mean = (deviations - regulons.weights() @ activities) ** 2, np.nanmean if gaps.any() else np.mean
     outputs = {"baseline": baseline, "residual": np.sqrt(mean(left, axis=1)), "whole": mean(deviations**2, axis=1)}
     return Found(
         regulons=regulons,
@@ -112,7 +112,7 @@ def in_cells(
     scores, genes, baseline = summarise_cells(logged(rows, depth), centre=centre is not False)
     _check_variation(genes, prior, notes)
     prior = None if prior is None else _affordable(prior, n_cells, notes)
-    regulons, failed = fit_regulons(scores, genes, prior, n_sources, baseline, shallow=True)
+    regulons, failed = fit_regulons(scores, genes, prior, n_sources)
     tested = len(regulons.white) * n_cells <= MOST_TESTED
     activities, factors = read_cells(Cells(matrix, depth), regulons.readout, baseline, with_factors=tested or compared)
     regulons = standardised(regulons, activities, 0 if prior is None else len(prior.regulators))
@@ -121,7 +121,7 @@ def in_cells(
 
     components, squares = np.zeros((len(genes), scores.values.shape[1])), np.zeros((2, len(genes)))
     components[genes] = scores.values
-    left = components - regulons.weights(len(genes)) @ read_table(regulons.readout, components)[0]
+    left = components - regulons.weights() @ read_table(regulons.readout, components)[0]
     squares[:, genes] = np.sum(left[genes] ** 2, axis=1) + scores.rest, scores.squares()
     outputs = {
         "baseline": baseline,
@@ -145,7 +145,7 @@ def as_sources(found: Found, notes: Notes, *, references: Any, n_sources: int | 
     regulons, prior, activities = found.regulons, found.prior, found.activities
     genes, samples = found.outputs.index, found.points.index
     given = [] if prior is None else list(prior.regulators)
-    weights, matches = regulons.weights(len(genes)).toarray(), None
+    weights, matches = regulons.weights().toarray(), None
     if references is not None:
         sets = align_prior(read_edges(references, notes), genes, Notes())
         matches = match_gene_sets(weights, sets)

@@ -14,7 +14,7 @@ from unweave.core.jit import compiled
 from unweave.core.lowrank import krylov_eigenvectors
 from unweave.core.parallel import map_tasks
 from unweave.matrix.cells import filled_share
-from unweave.regulons.model import CELL_COMPONENTS, Readout, Scores
+from unweave.regulons.model import CELL_COMPONENTS, FEW_CELLS, Readout, Scores
 from unweave.regulons.noise import gene_variances
 from unweave.regulons.table import as_scores
 from unweave.screen.blocks import InMemory, Matrix, Part
@@ -95,7 +95,9 @@ def summarise_cells(rows: sparse.csr_array, *, centre: bool) -> tuple[Scores, np
     baseline = np.bincount(rows.indices, values, rows.shape[1]) / n_cells * centre
     squares = np.bincount(rows.indices, values**2, rows.shape[1]) - n_cells * baseline**2
     genes = squares > 1e-9 * n_cells * baseline**2
-    deviation = np.sqrt(gene_variances(squares[genes], n_cells - centre))
+    detected = np.bincount(rows.indices, values != 0, rows.shape[1])[genes]
+    seen = detected / (detected + FEW_CELLS)  # a gene in a few cells tells little, and would pass for a source
+    deviation = np.sqrt(gene_variances(squares[genes], (n_cells - centre) * seen))
     even = rows[:, genes].multiply((1 / deviation).astype(np.float32)).tocsr()
     mean, blocks = baseline[genes] / deviation, [even[first : first + 1024] for first in range(0, n_cells, 1024)]
 
@@ -119,7 +121,10 @@ def summarise_cells(rows: sparse.csr_array, *, centre: bool) -> tuple[Scores, np
         squares[genes] / deviation**2,
         deviation,
         freedom=n_cells - centre,
-        seen=np.ones(len(deviation)),
+        seen=seen,
+        levels=baseline[genes],
+        shallow=True,
+        of_cells=True,
         squares_of=squares_of,
     )
     real = slice(len(scores.projection))

@@ -3,113 +3,116 @@
 import numpy as np
 
 from unweave.core.jit import compiled
+from unweave.core.parallel import map_tasks
+from unweave.core.products import row_blocks
+from unweave.regulons.model import Stated
 
-_NEGLIGIBLE = 1e-3  # a probability
+_NEGLIGIBLE, _SMALL_MOVE = 0.01, 0.5  # a probability, and a change in standard errors
 
 
 @compiled
 def posterior(
-    score: float, precision: float, prior: np.ndarray, tail: float = 0.0
+    score: float, precision: float, chance: float, up: float, hump: float, width: float, tail: float
 ) -> tuple[float, float, float, float, float]:
-    """For the likelihood `exp(score a − precision a² / 2)` and the `prior`: logit π, u, m and w.
+    """For the likelihood `exp(score a − precision a² / 2)` and the prior π, u, m and w.
 
     Returns the probabilities that the edge activates and that it represses, the weight's mean in either case, and
     its variance in both. With a `tail` of `1 / ν`, the z-score of a gene with no edge follows Student's t.
     """
-    log_odds, up, hump, width = prior[0], prior[1], prior[2], prior[3]
     variance = 1 / (precision + 1 / width)
     above, below = variance * (score + hump / width), variance * (score - hump / width)
-    common = log_odds + (np.log(variance / width) - hump**2 / width) / 2
+    common = -(hump**2) / width / 2
     if tail:
         square = score**2 / precision
         common -= square / 2 - (1 + tail) / tail / 2 * np.log1p(square * tail) - tail / 4
     rising, falling = common + above**2 / variance / 2, common + below**2 / variance / 2
-    largest = max(rising, falling, 0.0)
-    rising, falling = up * np.exp(rising - largest), (1 - up) * np.exp(falling - largest)
+    largest, odds = max(rising, falling, 0.0), chance / (1 - chance) * np.sqrt(variance / width)
+    rising, falling = odds * up * np.exp(rising - largest), odds * (1 - up) * np.exp(falling - largest)
     total = rising + falling + np.exp(-largest)
     return rising / total, falling / total, above, below, variance
 
 
 @compiled
-def update_all(
-    scores: np.ndarray, gram: np.ndarray, variance: np.ndarray, priors: np.ndarray, means: np.ndarray, found: np.ndarray
-) -> None:
-    """Every weight of these genes, in units of their gene's noise. `scores` is `X Σ⁻¹ Pᵀ`, and `gram` is `P Σ⁻¹ Pᵀ`.
-
-    `priors` has a row for each source, with its `tail` last. `means` is updated in place. `found` gets each
-    weight's probability, that of activating, and the means of `|a|` and of `a²`.
-    """
-    least = np.diag(gram) * np.where(priors[:, 0] < -3, 4.0, 0.0)  # a rare edge with |z| under 2 is not worth the time
-    for gene in range(len(scores)):
-        mean, precision = means[gene], 1 / variance[gene]
-        left = scores[gene].copy()
-        for held in np.flatnonzero(mean):
-            left -= mean[held] * gram[held]
-        for turn in range(3):
-            for j in range(len(gram)):
-                if turn and not mean[j]:
-                    continue
-                score = (left[j] + mean[j] * gram[j, j]) * precision
-                if not mean[j] and score**2 < least[j] * precision:
-                    continue
-                rising, falling, above, below, within = posterior(
-                    score, gram[j, j] * precision, priors[j], priors[j, 4]
-                )
-                new = (rising * above + falling * below) * (rising + falling > _NEGLIGIBLE)
-                if new != mean[j]:
-                    for k in range(len(gram)):
-                        left[k] -= (new - mean[j]) * gram[j, k]
-                mean[j] = new
-                found[0, gene, j], found[1, gene, j] = rising + falling, rising
-                found[2, gene, j] = rising * above - falling * below
-                found[3, gene, j] = rising * (above**2 + within) + falling * (below**2 + within)
-
-
-@compiled
 def posteriors(scores: np.ndarray, precisions: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """`posterior` for each pair, as five rows."""
+    """`posterior` for each pair, as five rows. `priors` has the rows π, u, m and w."""
     found = np.empty((5, len(scores)))
-    for pair in range(len(scores)):
-        for row, value in enumerate(posterior(scores[pair], precisions[pair], priors[pair])):
-            found[row, pair] = value
+    for at in range(len(scores)):
+        chance, up, hump, width = priors[0, at], priors[1, at], priors[2, at], priors[3, at]
+        for row, value in enumerate(posterior(scores[at], precisions[at], chance, up, hump, width, 0.0)):
+            found[row, at] = value
     return found
 
 
+def regress_genes(
+    scores: np.ndarray,
+    gram: np.ndarray,
+    precision: np.ndarray,
+    priors: np.ndarray,
+    stated: Stated,
+    beliefs: np.ndarray,
+    means: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's regression on the sources. `scores` is `Y Σ⁻¹ Pᵀ`, `gram` is `P Σ⁻¹ Pᵀ` and `precision` `1 / v`.
+
+    `priors` has a row for each source: π, u, m, w and the tail. The pairs in `stated` have their own π and u, in the
+    rows of `beliefs`. The weights' `means` are updated in place, and what they explain is taken from the `scores`.
+    Returns each pair's probability; and by source the expected number of activations, sum of `|a|` and sum of `a²`.
+    """
+    probability, starts = np.zeros(means.shape), np.searchsorted(stated.genes, np.arange(len(means) + 1))
+
+    def regress(genes: slice) -> np.ndarray:
+        own = scores[genes], precision[genes], means[genes], probability[genes]
+        return _regress(*own, gram, priors, starts[genes.start :], stated.sources, beliefs)
+
+    return probability, sum(map_tasks(regress, row_blocks(len(means))), np.zeros((3, len(gram))))
+
+
 @compiled
-def held_out(
-    values: np.ndarray,
-    activities: np.ndarray,
-    probes: np.ndarray,
-    kept: np.ndarray,
+def _regress(
+    scores: np.ndarray,
+    precisions: np.ndarray,
+    means: np.ndarray,
+    probability: np.ndarray,
+    gram: np.ndarray,
+    priors: np.ndarray,
     starts: np.ndarray,
     sources: np.ndarray,
-    means: np.ndarray,
-    parts: np.ndarray,
-    overlap: float,
-    shrinkage: float,
+    beliefs: np.ndarray,
 ) -> np.ndarray:
-    """For pairs sorted by gene, `x · q` and `q · q`: the gene against its regulator as the other targets tell it.
-
-    All rows are whitened. `q` is the regulator's probe less `parts × kept × x`; only a new pair has no part.
-    `x` is the gene less its other regulators: the share `overlap` of them for a pair of the prior, and for a new pair
-    `shrinkage` of the prior's and all of the new.
-    """
-    found = np.zeros((2, len(sources)))
-    fitted = np.empty((2, values.shape[1]))  # by the prior's pairs, and by the new
-    for gene in range(len(values)):
-        fitted[:] = 0
+    n = len(gram)
+    sums, moments, chance, up = np.zeros((3, n)), np.zeros((3, n)), np.empty(n), np.empty(n)
+    for gene in range(len(scores)):
+        left, mean, precision = scores[gene], means[gene], precisions[gene]
+        for j in range(n):
+            chance[j], up[j] = priors[j, 0], priors[j, 1]
+            held = mean[j]
+            if held:
+                for k in range(n):
+                    left[k] -= held * gram[j, k]
         for pair in range(starts[gene], starts[gene + 1]):
-            own, activity = fitted[int(parts[pair] == 0)], activities[sources[pair]]
-            for k in range(len(own)):
-                own[k] += means[pair] * activity[k]
-        for pair in range(starts[gene], starts[gene + 1]):
-            activity, probe = activities[sources[pair]], probes[sources[pair]]
-            of_stated, of_new = (shrinkage, 1.0) if parts[pair] == 0 else (overlap, overlap)
-            product, square = 0.0, 0.0
-            for k in range(len(probe)):
-                x = values[gene, k] - of_stated * fitted[0, k] - of_new * (fitted[1, k] - means[pair] * activity[k])
-                q = probe[k] - parts[pair] * kept[sources[pair], k] * x
-                product += x * q
-                square += q * q
-            found[0, pair], found[1, pair] = product, square
-    return found
+            chance[sources[pair]], up[sources[pair]] = beliefs[pair, 0], beliefs[pair, 1]
+        for turn in range(3):
+            moved = False
+            for j in range(n):
+                score, own = (left[j] + mean[j] * gram[j, j]) * precision, gram[j, j] * precision
+                if mean[j] == 0 and (turn > 0 or chance[j] == 0 or (chance[j] < 0.05 and score**2 < 4 * own)):
+                    continue  # a rare edge with |z| under 2 is not worth the time
+                rising, falling, above, below, within = posterior(
+                    score, own, chance[j], up[j], priors[j, 2], priors[j, 3], priors[j, 4]
+                )
+                change = (rising * above + falling * below) * (rising + falling > _NEGLIGIBLE) - mean[j]
+                if change:
+                    for k in range(n):
+                        left[k] -= change * gram[j, k]
+                mean[j] += change
+                moved |= change**2 * own > _SMALL_MOVE**2
+                probability[gene, j], moments[0, j] = rising + falling, rising
+                moments[1, j] = rising * above - falling * below
+                moments[2, j] = rising * (above**2 + within) + falling * (below**2 + within)
+            if not moved:
+                break
+        for row in range(3):
+            for j in range(n):
+                sums[row, j] += moments[row, j]
+                moments[row, j] = 0
+    return sums

@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import block_diag
 
 from unweave.core.products import serial_blas
 from unweave.matrix.prior import Prior
-from unweave.regulons.model import FEWEST_EDGES, Readout, Regulons, Scores
+from unweave.regulons.model import FEWEST_EDGES, Readout, Regulons, Scores, Stated
 from unweave.regulons.named import fit_named
 from unweave.regulons.noise import gene_variances
-from unweave.regulons.pairs import stated_pairs
 from unweave.regulons.readout import qvalues, read_table
 from unweave.regulons.table import summarise_table
 from unweave.regulons.unnamed import fit_unnamed
@@ -21,84 +19,78 @@ _FEWEST_FOR_LEVELS = 1000  # genes; a small panel has too few others to compare 
 
 
 def fit_regulons(
-    scores: Scores,
-    genes: np.ndarray,
-    prior: Prior | None,
-    n_unnamed: int | None,
-    levels: np.ndarray | None,
-    *,
-    shallow: bool = False,
+    scores: Scores, genes: np.ndarray, prior: Prior | None, n_unnamed: int | None
 ) -> tuple[Regulons, np.ndarray]:
-    """The sources, and the strengths of the proposals that failed.
+    """The sources, and the evidence of the proposals that failed.
 
-    The `scores` are those of the genes in the mask `genes`, and the answer is for all. With `levels`, targets are
-    compared with genes that are expressed about as much. In `shallow` counts a sample's depth moves each gene by an
-    amount that depends on its level, and that is no source. The regulators do not depend on `n_unnamed`.
+    The `scores` are those of the genes in the mask `genes`, and the answer is for all. The regulators do not depend on
+    `n_unnamed`.
     """
-    whole, failed, parts = scores.squares(), np.zeros(0), []
+    whole, failed, found, curves = scores.squares(), np.zeros(0), _no_sources(scores), _level_curves(scores)
     with serial_blas():
-        if shallow and levels is not None:
-            scores = _less_levels(scores, whole, levels[genes])
         if prior is not None:
-            named, left = _named(scores, genes, prior, levels)
-            parts.append(named)
-            if not len(named.readout.factors) and n_unnamed is None:
+            found = _named(scores, genes, prior, curves if len(whole) >= _FEWEST_FOR_LEVELS else curves[:, :1])
+            explained = found.weights() @ read_table(found.readout, scores.values)[0]
+            scores = replace(scores, values=scores.values - explained)
+            if not len(found.readout.factors) and n_unnamed is None:
                 n_unnamed = 0
-            scores = left
         if n_unnamed != 0 and min(len(whole), scores.freedom + 1) >= FEWEST_EDGES:
+            if scores.shallow:  # a sample's depth moves each gene by an amount that depends on its level
+                deviation = np.sqrt(gene_variances(whole, scores.freedom * scores.seen))[:, None]
+                smooth = curves @ np.linalg.lstsq(curves, scores.values / deviation)[0]
+                scores = replace(scores, values=scores.values - smooth * deviation)
             unnamed, failed = fit_unnamed(scores, n_unnamed, whole)
-            parts.append(unnamed if prior is None else _after(named, unnamed))
-    return _for_all(parts[-1] if parts else _no_sources(scores), genes), failed
+            found = _after(found, unnamed)
+    return _for_all(found, genes), failed
 
 
 def activities_in_contrasts(values: np.ndarray, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Regulators × contrasts, their standard errors and their q-values, from genes × contrasts."""
     genes = ~np.isnan(values).all(axis=1)
     table = summarise_table(values[genes], centre=False, copies=np.arange(values.shape[1]))
-    regulons, filled = fit_regulons(table.scores, genes, prior, 0, None)[0], np.zeros(values.shape)
+    regulons, filled = fit_regulons(table.scores, genes, prior, 0)[0], np.zeros(values.shape)
     filled[genes] = table.values
     activities, factors = read_table(regulons.readout, filled)
     errors = regulons.errors(activities, factors, table.noise)
     return activities, errors, qvalues(activities, errors)
 
 
-def _named(scores: Scores, genes: np.ndarray, prior: Prior, levels: np.ndarray | None) -> tuple[Regulons, Scores]:
+def _named(scores: Scores, genes: np.ndarray, prior: Prior, covariates: np.ndarray) -> Regulons:
     """Regulators with the same targets are fitted as one. They share its activity, and split its weights."""
     rows, columns = np.nonzero(prior.confidence)
     rows, columns = (part[genes[rows] & (prior.twins[columns] == columns)] for part in (rows, columns))
     fitted, sources = np.unique(columns, return_inverse=True)
-    stated, confidence = (table[rows, columns].astype(float) for table in (prior.weights, prior.confidence))
-    covariates = np.ones((genes.sum(), 1))
-    if levels is not None and len(covariates) >= _FEWEST_FOR_LEVELS:
-        covariates = np.c_[covariates, np.sqrt(12) * (pd.Series(levels[genes]).rank(pct=True) - 0.5)]
-    found, left = fit_named(scores, stated_pairs(np.cumsum(genes)[rows] - 1, sources, stated, confidence), covariates)
+    weights, confidence = (table[rows, columns].astype(float) for table in (prior.weights, prior.confidence))
+    typical = np.sqrt(np.bincount(sources, weights**2) / np.maximum(np.bincount(sources, weights != 0), 1))
+    stated = Stated(
+        genes=np.cumsum(genes)[rows] - 1,
+        sources=sources,
+        weights=weights / np.where(typical > 0, typical, 1)[sources],
+        confidence=confidence / confidence.max(),
+    )
+    found = fit_named(scores, stated, covariates)
 
-    place = pd.Index(fitted).get_indexer(pd.Index(prior.twins))  # -1 where no target varies
-    sign = (place >= 0).astype(float)
+    place, sign = pd.Index(fitted).get_indexer(pd.Index(prior.twins)), np.ones(len(prior.twins))
     for twin in np.flatnonzero(prior.twins != np.arange(len(place))):
-        sign[twin] *= -1 if prior.weights[:, twin] @ prior.weights[:, prior.twins[twin]] < 0 else 1
-    copies = np.bincount(prior.twins)[prior.twins]
-    pairs = found.pairs.merge(pd.DataFrame({"source": place, "regulator": np.arange(len(place))}))
-    regulator = pairs.pop("regulator").to_numpy()
+        sign[twin] = -1 if prior.weights[:, twin] @ prior.weights[:, prior.twins[twin]] < 0 else 1
+    found, varies = found.take(place).scaled(sign), place >= 0  # where no target varies, nothing is known
+    copies = np.bincount(prior.twins)[prior.twins][found.pairs["source"]]
     return replace(
         found,
-        pairs=pairs.assign(
-            source=regulator, weight=pairs["weight"] * (sign / copies)[regulator], se=pairs["se"] / copies[regulator]
-        ),
-        sources=found.sources.iloc[place].assign(evidence=lambda table: table["evidence"] * np.abs(sign)),
-        readout=replace(found.readout, mixing=found.readout.mixing[place] * sign[:, None]),
-        white=np.where(place >= 0, found.white[place], np.median(found.white)),
-        excess=found.excess[place] * np.abs(sign)[:, None],
-    ), left
+        pairs=found.pairs.assign(weight=found.pairs["weight"] / copies, se=found.pairs["se"] / copies),
+        sources=found.sources.assign(evidence=found.sources["evidence"] * varies),
+        readout=replace(found.readout, mixing=found.readout.mixing * varies[:, None]),
+    )
 
 
-def _less_levels(scores: Scores, whole: np.ndarray, levels: np.ndarray) -> Scores:
-    """Less what is a smooth function of the genes' levels."""
-    deviation = np.sqrt(gene_variances(whole, scores.freedom))[:, None]
-    place = pd.Series(levels).rank(pct=True) + np.log1p(levels) / (np.log1p(levels.max()) or 1) - 1
-    curves = np.polynomial.legendre.legvander(place, min(5, len(levels) // 50))
-    smooth = curves @ np.linalg.lstsq(curves, scores.values / deviation)[0]
-    return replace(scores, values=scores.values - smooth * deviation)
+def _level_curves(scores: Scores) -> np.ndarray:
+    """Genes × a few smooth functions of their levels, of which the first is 1."""
+    levels = scores.levels
+    # Baselines that hardly differ tell of the genes' responses, and not of their levels.
+    if levels is None or not (scores.shallow or levels.var() > scores.squares().mean() / scores.freedom * 2):
+        return np.ones((len(scores.values), 1))
+    place = pd.Series(levels).rank(pct=True) + (levels - levels.min()) / (np.ptp(levels) or 1) - 1
+    return np.polynomial.legendre.legvander(place, min(5, len(levels) // 50))
 
 
 def standardised(found: Regulons, activities: np.ndarray, n_named: int) -> Regulons:
@@ -119,25 +111,10 @@ def standardised(found: Regulons, activities: np.ndarray, n_named: int) -> Regul
 
 def _after(first: Regulons, second: Regulons) -> Regulons:
     """Both, where the `second` were fitted to what the `first` leave."""
-    one, two = first.readout, second.readout
-    weights = first.weights(one.targets.shape[1])
-    n_one, n_two = one.targets.shape[0], two.targets.shape[0]
-    taken = two.mixing[:, :n_two] @ (two.targets @ weights).toarray() @ one.mixing
-    mixing = np.block([[one.mixing, np.zeros((len(one.mixing), two.mixing.shape[1]))], [-taken, two.mixing]])
-    is_factor = np.r_[np.arange(one.mixing.shape[1]) >= n_one, np.arange(two.mixing.shape[1]) >= n_two]
-    return Regulons(
-        pairs=pd.concat([first.pairs, second.pairs.assign(source=second.pairs["source"] + len(first.white))]),
-        sources=pd.concat([first.sources, second.sources]),
-        readout=Readout(
-            targets=sparse.vstack([one.targets, two.targets], format="csr"),
-            factors=np.r_[one.factors, two.factors],
-            mixing=mixing[:, np.argsort(is_factor, kind="stable")],
-        ),
-        white=np.r_[first.white, second.white],
-        excess=block_diag(first.excess, second.excess),
-        noise=second.noise if len(second.white) else first.noise,
-        converged=first.converged and second.converged,
-    )
+    both, n = first.beside(second), len(first.white)
+    sums = second.readout.mixing[:, : second.readout.targets.shape[0]]
+    both.readout.mixing[n:] -= sums @ (second.readout.targets @ first.weights()).toarray() @ both.readout.mixing[:n]
+    return both
 
 
 def _no_sources(scores: Scores) -> Regulons:

@@ -6,9 +6,9 @@ Gene `g`, less its baseline and with each sample divided by its own noise level,
 
     a_gj ~ (1 − π) δ₀ + π [u N(m, w) + (1 − u) N(−m, w)].
 
-A prior network sets the chance `π` of an edge and the chance `u` that it activates. Without one, both are learned for
-each source. A named regulator's activity has a prior too. Along an eigenvector of `Σ` with the eigenvalue `λ` it is
-`N(0, τ_j² λ^¼)`, with one `τ_j` for the background's directions and another for all the rest.
+A prior network sets the chance `π` of an edge and the chance `u` that it activates. For all other pairs both are
+learned. `joint.py` fits several sources together. `alone.py` fits one regulator at a time, and counts all others in
+`Σ`; along an eigenvector of `Σ` with the eigenvalue `λ`, its activity has the prior `N(0, τ² λ^¼)`.
 """
 
 from collections.abc import Callable
@@ -17,10 +17,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.linalg import block_diag
 
 # The data.
-MOST_COMPONENTS = 500
-CELL_COMPONENTS = 50
+MOST_COMPONENTS, CELL_COMPONENTS = 500, 50
+#: A gene that is detected in this many cells counts by half.
+FEW_CELLS = 10
 #: Added to each gene's variance, as a share of the median, so that a barely measured gene is not magnified.
 VARIANCE_FLOOR = 0.05
 #: The noise of the quietest sample, and of an outlying one, as multiples of the median's.
@@ -28,31 +30,35 @@ QUIET_SAMPLE, WILD_SAMPLE = 0.5, 2.0
 #: The background takes at most this share of the dimensions, since the rest must measure white noise.
 BACKGROUND_SHARE = 0.5
 
-# Named regulators.
+# Regulators alone.
 #: Before the data speak: `π` of a stated edge, its `u` with a stated sign and with none, and `m` where `m² + w = 1`.
 TRUST, AGREEMENT, ACTIVATION, HUMP = 0.75, 0.9, 0.75, 0.85
-#: The likelihood of an edge with a stated sign counts in full up to this many samples, and always by this share.
-TRUSTED_SAMPLES, TEMPERING = 25, 0.3
-#: The power of `λ` in an activity's variance.
+#: The power of `λ` in an activity's variance, and in the weight of a direction when a target is judged.
 FOLLOWING = 0.25
-#: The power of a gene's variance in the size of its weights.
-LOUDNESS = 0.75
-#: How many directions' worth of evidence a regulator's `τ` borrows from all regulators.
+#: The power of a gene's variance in the size of its weights, beyond that of its standard deviation.
+LOUDNESS = 0.1
+#: How many directions' worth of the data it takes to outweigh a stated sign, or the `τ` of all regulators.
 POOLED = 2
+#: The least variance of an activity, as a share of its error's: a regulator that is mostly still may act in a sample.
+LEAST_ACTIVITY = 0.3
 
-# Unnamed sources.
+# Sources together.
 #: Samples for each gene, beyond which any small flaw of the model would pass for a source.
 MOST_SAMPLES_A_GENE = 10
-#: The kurtosis of weights under which too many genes respond for the tails to show the way.
-CROWDED = 8.0
+#: The kurtosis of weights under which varimax needs help, and under which the tails do not show the way at all.
+LIGHT_TAILS, CROWDED = 20.0, 8.0
 #: The share of the variance that earns a component without zeros a place among the sources.
 DENSE_SHARE = 0.1
 #: The `ν` of Student's t for a gene's indirect response to a loud source, and the squared z-score that is half loud.
 HEAVIEST_TAIL, LOUD = 3.0, 50.0
 
-#: A determined source has this many edges; a named one this z-score of evidence, an unnamed one this strength and
-#: stability.
-FEWEST_EDGES, STRONG_EVIDENCE, CLEAR, STABLE = 3, 3.5, 1.3, 0.9
+#: The correlation with its activity alone at which a regulator that is fitted with others is still the same.
+SAME = 0.7
+
+#: A determined source has this many edges, and a named one this z-score of evidence.
+FEWEST_EDGES, STRONG_EVIDENCE = 3, 3.5
+#: An unnamed one has this strength, this stability, and this log likelihood ratio against weights with no zeros.
+CLEAR, STABLE, SPARSE = 1.3, 0.9, 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,12 +69,47 @@ class Scores:
     rest: np.ndarray  # each gene's sum of squares outside the basis
     freedom: float  # samples, less one for a baseline
     seen: np.ndarray  # the share of each gene's values that was measured
+    levels: np.ndarray | None  # each gene's baseline
+    shallow: bool  # whether many values are at the floor, as zero counts are
+    of_cells: bool
     projection: np.ndarray  # coordinates × genes: from a sample, less the baseline, to its own row of the basis
     #: For weights, sums × genes: the sum of squares of each weighted sum outside the basis.
     squares_of: Callable[[sparse.csr_array], np.ndarray]
 
     def squares(self) -> np.ndarray:
         return np.einsum("ij,ij->i", self.values, self.values) + self.rest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stated:
+    """The edges of a prior, sorted by gene."""
+
+    genes: np.ndarray
+    sources: np.ndarray
+    weights: np.ndarray  # with a mean square of 1 in each regulon; 0 for an unknown sign
+    confidence: np.ndarray  # up to 1
+
+    @property
+    def up(self) -> np.ndarray:
+        return np.select([self.weights > 0, self.weights < 0], [AGREEMENT, 1 - AGREEMENT], ACTIVATION)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.where(self.weights == 0, 1, np.abs(self.weights))
+
+    def scales(self, probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each regulator's root mean square weight, negative if the signs of these `weights` are against the prior."""
+        counted = probability + 1e-9
+        size = np.sqrt(np.bincount(self.sources, counted * weights**2) / np.bincount(self.sources, counted))
+        agreement = np.bincount(self.sources, counted * np.sign(weights) * (2 * self.up - 1))
+        return np.where(agreement < 0, -1, 1) * np.where(size > 0, size, 1)
+
+    def where(self, mask: np.ndarray) -> "Stated":
+        return Stated(**{name: column[mask] for name, column in vars(self).items()})
+
+    def of(self, sources: np.ndarray) -> "Stated":
+        """The edges of the sources in this mask, which are numbered anew."""
+        return replace(self, sources=np.cumsum(sources)[self.sources] - 1).where(sources[self.sources])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,10 +138,10 @@ class Regulons:
     noise: np.ndarray  # each gene's standard deviation
     converged: bool
 
-    def weights(self, n_genes: int) -> sparse.csr_array:
+    def weights(self) -> sparse.csr_array:
         """Genes × sources, with the edges that are more likely there than not."""
-        edges = self.pairs[self.pairs["probability"] > 0.5]
-        return sparse.csr_array((edges["weight"], (edges["gene"], edges["source"])), (n_genes, len(self.white)))
+        edges, shape = self.pairs[self.pairs["probability"] > 0.5], (len(self.noise), len(self.white))
+        return sparse.csr_array((edges["weight"], (edges["gene"], edges["source"])), shape)
 
     def errors(self, activities: np.ndarray, factors: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
         """Sources × samples: the standard errors of activities, given the samples' `factors` and `noise` levels."""
@@ -119,13 +160,32 @@ class Regulons:
             excess=self.excess * factors[:, None] ** 2,
         )
 
-    def take(self, order: np.ndarray) -> "Regulons":
-        """With the sources in this order."""
+    def take(self, sources: np.ndarray) -> "Regulons":
+        """With these sources, in this order. One may be taken twice."""
+        pairs = self.pairs.merge(pd.DataFrame({"source": sources, "place": np.arange(len(sources))}))
         return replace(
             self,
-            pairs=self.pairs.assign(source=np.argsort(order)[self.pairs["source"]]),
-            sources=self.sources.iloc[order],
-            readout=replace(self.readout, mixing=self.readout.mixing[order]),
-            white=self.white[order],
-            excess=self.excess[order],
+            pairs=pairs.assign(source=pairs.pop("place")),
+            sources=self.sources.iloc[sources],
+            readout=replace(self.readout, mixing=self.readout.mixing[sources]),
+            white=self.white[sources],
+            excess=self.excess[sources],
+        )
+
+    def beside(self, other: "Regulons") -> "Regulons":
+        """These sources and then the `other` ones, whose noise is taken."""
+        both = self.readout, other.readout
+        is_factor = np.concatenate([np.arange(part.mixing.shape[1]) >= part.targets.shape[0] for part in both])
+        return Regulons(
+            pairs=pd.concat([self.pairs, other.pairs.assign(source=other.pairs["source"] + len(self.white))]),
+            sources=pd.concat([self.sources, other.sources]),
+            readout=Readout(
+                targets=sparse.vstack([part.targets for part in both], format="csr"),
+                factors=np.vstack([part.factors for part in both]),
+                mixing=block_diag(*(part.mixing for part in both))[:, np.argsort(is_factor, kind="stable")],
+            ),
+            white=np.r_[self.white, other.white],
+            excess=block_diag(self.excess, other.excess),
+            noise=other.noise,
+            converged=self.converged and other.converged,
         )

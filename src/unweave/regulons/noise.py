@@ -30,14 +30,14 @@ class Background:
 
 
 def find_background(
-    residuals: np.ndarray, variance: np.ndarray, scores: Scores, unsure: np.ndarray | float, least: float
+    residuals: np.ndarray, variance: np.ndarray, scores: Scores, uncertainty: np.ndarray | float, least: float
 ) -> Background:
     """The components of the residuals that stand above white noise, whose variance is at `least` that.
 
-    `unsure` is what the weights' posterior variances add to the residuals' Gram matrix.
+    `uncertainty` is what the weights' posterior variances add to the residuals' Gram matrix.
     """
     even, shape = residuals / np.sqrt(variance)[:, None], (len(residuals), round(scores.freedom))
-    eigenvalues, axes = leading_eigenvectors(cross_product(even, even) + unsure)
+    eigenvalues, axes = leading_eigenvectors(cross_product(even, even) + uncertainty)
     total = eigenvalues.sum() + scores.rest @ (1 / variance)
     rank = min(rank_above_noise(eigenvalues, total, shape), int(BACKGROUND_SHARE * min(shape)))
     white = max((total - eigenvalues[:rank].sum()) / shape[0] / (scores.freedom - rank), least)
@@ -52,7 +52,7 @@ def moderated(squares: np.ndarray, freedom: np.ndarray | float) -> np.ndarray:
     variances = squares / np.maximum(freedom, 1e-3)
     if np.max(freedom) <= 1:
         return np.full(len(squares), variances.mean())
-    return moderate_variances(variances, np.maximum(freedom - 1, 0))[0]
+    return moderate_variances(variances, np.where(freedom >= 1.5, freedom - 1, 0))[0]
 
 
 def gene_variances(squares: np.ndarray, freedom: np.ndarray | float) -> np.ndarray:

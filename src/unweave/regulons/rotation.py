@@ -9,11 +9,12 @@ from scipy.special import entr
 from unweave.core.lowrank import leading_eigenvectors, noise_edge, rank_above_noise
 from unweave.core.products import cross_product, product
 from unweave.core.rotation import varimax
-from unweave.regulons.model import BACKGROUND_SHARE, CROWDED, Scores
+from unweave.regulons.model import BACKGROUND_SHARE, CROWDED, LIGHT_TAILS, Scores
 from unweave.regulons.noise import gene_variances, moderated
 
 _MOST_STEPS, _SETTLED = 60, 1e-5
 _MOST_CROWDED, _MOST_GENES, _PLANES_A_COLUMN = 16, 1500, 30
+_FLATTEST = 0.05
 _BANDS = np.geomspace(0.4, 0.03, 20)
 
 
@@ -49,11 +50,13 @@ def first_weights(scores: np.ndarray) -> np.ndarray:
     """Sparse weights in the span of `scores`, whose columns are orthogonal and hold noise of variance 1."""
     size = np.sqrt(np.mean(scores**2, axis=0)) + 1e-30
     weights = varimax(scores / size, tolerance=_SETTLED, most_steps=_MOST_STEPS)
+    light = np.mean(np.square(weights**2), axis=0) < LIGHT_TAILS
+    weights[:, light] = _independent(weights[:, light])
     cut = 6 * np.quantile(np.abs(weights), 0.25, axis=0) / 0.32  # in standard deviations of the weights near zero
     crowded = np.mean(np.square(weights**2), axis=0) < CROWDED
     cut[crowded] = 1.5
     if 1 <= crowded.sum() <= _MOST_CROWDED:
-        some = _independent(weights[:, crowded])
+        some = weights[:, crowded]
         noise = np.sqrt(np.mean(np.sum((some.T @ scores / len(scores) / size**2) ** 2, axis=1)))
         spaced = np.argsort(np.sum(some**2, axis=1))[:: len(some) // _MOST_GENES + 1]
         weights[:, crowded], cut[crowded] = some @ _fullest_planes(some[spaced], noise), 2.5 * noise
@@ -62,13 +65,21 @@ def first_weights(scores: np.ndarray) -> np.ndarray:
 
 
 def _independent(white: np.ndarray) -> np.ndarray:
-    """The columns turned by symmetric FastICA (Hyvärinen 1999), which also finds those with light tails."""
-    columns = white
+    """The columns turned until each is far from normal, with heavy tails or light ones (Hyvärinen 1999).
+
+    These are Newton steps, kept short between columns that are nearly normal, where rounding would decide the way.
+    """
     for _ in range(_MOST_STEPS // 2):
-        slope = np.tanh(columns)
-        left, _, right = np.linalg.svd(white.T @ (slope - columns * (1 - np.mean(slope**2, axis=0))))
-        columns = white @ (left @ right)
-    return columns
+        slope = np.tanh(white)
+        moments = cross_product(white, slope) / len(white)
+        curvature = np.diag(moments) - 1 + np.mean(slope**2, axis=0)
+        moments *= np.sign(curvature)
+        turn = (moments - moments.T) / np.maximum(np.add.outer(abs(curvature), abs(curvature)), _FLATTEST)
+        left, _, right = np.linalg.svd(np.eye(len(turn)) + turn / max(1, 2 * np.abs(turn).max(initial=0)))
+        white = product(white, left @ right)
+        if np.abs(turn).max(initial=0) < 0.01:
+            break
+    return white
 
 
 def _fullest_planes(white: np.ndarray, noise: float) -> np.ndarray:

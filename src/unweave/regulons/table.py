@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from unweave.core.gaps import fill_gaps
@@ -15,6 +16,7 @@ from unweave.regulons.noise import gene_variances, moderated
 
 _ROUNDS, _SETTLED = 4, 0.03  # the change in the samples' log noise
 _FEW_GAPS = 0.05  # too few to change a sample's median
+_GENES_A_BIN, _MOST_BINS = 100, 20
 _MEDIAN_SIZE, _MEDIAN_EFFICIENCY = 0.6745, 0.37  # of a standard normal
 
 
@@ -46,13 +48,17 @@ def summarise_table(values: np.ndarray, *, centre: bool, copies: np.ndarray) -> 
     gaps = np.isnan(values)
     shape = len(values), int(fitted.sum()) - centre
     seen = 1 - gaps[:, fitted].mean(axis=1)
+    # A value at the floor, as a zero count is, tells little. Genes with many would pass for sources.
+    floor = (values == np.fmin.reduce(values, axis=0))[:, fitted] & centre
+    floor &= floor.sum(axis=0) > 1
+    informative = seen * np.maximum(1 - floor.mean(axis=1), 1 / len(copies))
 
     def scaled(noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values with each gene's variance at 1, the baseline, and the genes' standard deviations."""
         precision = fitted / noise**2
         baseline = np.where(gaps, 0, values) @ precision / (~gaps @ precision) if centre else np.zeros(len(values))
         even = np.where(gaps, 0, values - baseline[:, None]) / noise
-        deviation = np.sqrt(gene_variances(np.einsum("ij,ij,j->i", even, even, fitted), seen * shape[1]))
+        deviation = np.sqrt(gene_variances(np.einsum("ij,ij,j->i", even, even, fitted), informative * shape[1]))
         return even / deviation[:, None], baseline, deviation
 
     # A wild sample would set every gene's mean and variance, so it is tamed before they are taken.
@@ -78,14 +84,19 @@ def summarise_table(values: np.ndarray, *, centre: bool, copies: np.ndarray) -> 
             found = principal_components(even[:, fitted], MOST_COMPONENTS, shape)
             chance = noise_eigenvalues(found.eigenvalues, found.total, shape) / seen.mean() ** 2
             even = fill_gaps(np.where(gaps, np.nan, even), min(int(np.cumprod(found.eigenvalues > chance).sum()), rank))
-    own = even if fitted.all() else even[:, fitted]
+    own = even[:, fitted]
+    if centre:
+        own /= _excess_noise(errors / noise[fitted], baseline)
     found = principal_components(own, MOST_COMPONENTS, shape)
     scores = as_scores(
         found.left * found.singular_values,
         np.einsum("ij,ij->i", own, own) if min(shape) > MOST_COMPONENTS else None,
         deviation,
         freedom=shape[1],
-        seen=seen,
+        seen=informative,
+        levels=baseline if centre else None,
+        shallow=floor.mean() > _FEW_GAPS,
+        of_cells=False,
         squares_of=lambda weights: np.sum((weights.multiply(deviation).tocsr() @ own) ** 2, axis=1),
     )
     return Table(even * deviation[:, None] * noise, baseline, noise, scores)
@@ -127,6 +138,20 @@ def _prediction_errors(even: np.ndarray, found: Components, rank: int) -> np.nda
     leverage = np.sum(explained.T * right, axis=0)
     usual = np.minimum(leverage, 1.5 * leverage.mean())
     return (even - product(product(even, explained), right)) * np.sqrt(1 - usual) / np.maximum(1 - leverage, 1e-9)
+
+
+def _excess_noise(errors: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Genes × samples: how much noisier genes of about this level are in this sample than in the typical one.
+
+    In counts a shallow sample is noisy in its faint genes only, and those would pass for a source.
+    """
+    n_bins = int(np.clip(len(levels) // _GENES_A_BIN, 1, _MOST_BINS))
+    bins = np.unique(np.searchsorted(np.quantile(levels, np.arange(1, n_bins) / n_bins), levels), return_inverse=True)[
+        1
+    ]
+    squares = pd.DataFrame(errors**2).groupby(bins).mean().to_numpy()
+    usual = np.median(squares, axis=1, keepdims=True) * (1 + 2 * np.sqrt(2 / np.bincount(bins)[:, None]))
+    return np.sqrt(np.maximum(squares / (usual + 1e-12), 1))[bins]
 
 
 def _noise_levels(errors: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from unweave.matrix.prior import Prior
 from unweave.messages import Notes, counted, listing
-from unweave.regulons.model import CLEAR, FEWEST_EDGES, STABLE, Regulons
+from unweave.regulons.model import FEWEST_EDGES, STABLE, Regulons
 from unweave.sources.identifiability import structure
 
 _ONE_SAMPLE = 0.25  # the share of an activity's squares that must lie outside its largest sample
@@ -74,7 +74,7 @@ def verdicts(
     unique = (compliant & non_versatile) | (len(names) == 1)
     if prior is not None:
         unique[named] = np.bincount(prior.twins)[prior.twins] == 1
-    supported = (table["evidence"] > np.where(named, 1, CLEAR)) & (table["n_edges"] >= FEWEST_EDGES)
+    supported = (table["evidence"] > 1) & (table["n_edges"] >= FEWEST_EDGES)
     if (weak := named & ~supported).any():
         (notes.say if (named & supported).any() else notes.warn)(
             f"The targets of {counted(int(weak.sum()), 'regulator')} move together no more than other genes might, so "

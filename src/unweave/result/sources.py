@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from unweave.messages import counted
+from unweave.messages import counted, listing
 from unweave.result.base import Result
 
 #: Larger tables are only in the archive; `edges` has the weights as text too.
@@ -60,18 +60,24 @@ class Sources(Result):
     calibration: pd.DataFrame | None = None
 
     def headline(self) -> str:
-        n_outputs, n_sources = self.edges["target"].nunique(), self.weights.shape[1]
-        if not n_sources:
+        if not (n_sources := self.weights.shape[1]):
             return "No source stands out from the noise."
         if self.settings.get("known") and self.settings["kind"] == "expression":
             return f"The amounts of {counted(n_sources, 'cell type')} in {counted(self.signals.shape[1], 'sample')}."
         determined = int(self.sources["determined"].sum())
-        outputs = counted(n_outputs, "mixture" if self.settings.get("kind") == "spectra" else "gene")
         share = f"{'all' if determined == n_sources else determined or 'none'} of them"
         verdict = f"determine {share}" if n_sources > 1 else "determine it" if determined else "do not determine it"
-        return (
-            f"{counted(n_sources, 'source')} with {counted(len(self.edges), 'edge')} to {outputs}; the data {verdict}."
-        )
+        sources = counted(n_sources, "source")
+        if self.settings.get("kind") != "spectra":
+            genes = counted(self.edges["target"].nunique(), "gene")
+            return f"{sources} with {counted(len(self.edges), 'edge')} to {genes}; the data {verdict}."
+        headline = f"{sources} in {counted(len(self.weights), 'mixture')}; the data {verdict}."
+        if self.rates is not None:
+            rates = (f"{row.step} {row.rate:.4g} ± {row.se:.2g}" for row in self.rates.itertuples())
+            headline += f" Rates: {', '.join(rates)}."
+        if self.calibration is not None:
+            headline += f" The amounts of {listing(self.calibration['compound'].unique())} are calibrated."
+        return headline
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names: tuple[str, ...] = ("weights", "signals", "edges", "sources", "outputs", "signal_se", "signal_qvalue")

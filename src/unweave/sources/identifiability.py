@@ -7,6 +7,8 @@ few sources. Sets of outputs are integers, a bit for each.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -58,12 +60,18 @@ def structure(pattern: np.ndarray) -> Structure:
     reach = [int.from_bytes(bits.tobytes(), "little") for bits in np.packbits(crowded_first.T, 1, bitorder="little")]
     whole = _Matching(reach, {}, (1 << n_outputs) - 1, (1 << n_outputs) - 1)
     rivals = [whole.extend(source) for source in range(n_sources)]
+    # A source that is left out stays so, with the same rivals, unless one of their outputs is taken away.
     left_out = [source for source in range(n_sources) if rivals[source]]
+    groups = [whole.without(0)[0].extend(source) for source in left_out]
+    contested = [reduce(or_, (reach[source] for source in group)) for group in groups]
 
     zero_ranks, hides = np.zeros(n_sources, int), np.zeros((n_sources, n_sources), bool)
     for j in range(n_sources):
         part, displaced = whole.without(reach[j])
-        hides[j, [hidden for source in displaced + left_out for hidden in part.extend(source)]] = True
+        hidden = [rival for source in displaced for rival in part.extend(source)]
+        for source, group, outputs in zip(left_out, groups, contested, strict=True):
+            hidden += part.extend(source) if outputs & reach[j] else group
+        hides[j, hidden] = True
         zero_ranks[j] = len(part.owner)
     np.fill_diagonal(hides, False)
     crowded = np.isin(np.arange(n_sources), [source for group in rivals for source in group])
