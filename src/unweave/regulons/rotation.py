@@ -88,7 +88,7 @@ def _fullest_planes(white: np.ndarray, noise: float) -> np.ndarray:
     Each search starts through a few genes and narrows its band down to the noise.
     """
     n_genes, n = white.shape
-    picks = white[np.random.default_rng(0).integers(n_genes, size=(_PLANES_A_COLUMN * n, n - 1))]
+    picks = white[np.random.default_rng(0).random((_PLANES_A_COLUMN * n, n_genes)).argsort()[:, : n - 1]]
     normals = np.hstack([np.eye(n), np.linalg.svd(picks)[2][:, -1].T])
     products = (white[:, :, None] * white[:, None, :]).reshape(n_genes, -1)
     for band in np.maximum(_BANDS, 1.5 * noise):

@@ -44,7 +44,7 @@ def _contrast(gram: np.ndarray, source: int, allowed: np.ndarray, freedom: float
 def sparsity(z: np.ndarray, probability: np.ndarray, priors: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """For each source, the log likelihood ratio of its z-scores under its prior, against weights with no zeros.
 
-    Those, whether normal or in two humps, could be mixed with any others and fit as well, so only this evidence of zeros fixes a source.
+    Those, whether normal or in two humps, could be mixed with any others and fit as well.
     """
 
     def density(mean: np.ndarray | float, variance: np.ndarray) -> np.ndarray:
