@@ -178,9 +178,8 @@ def amounts(result: Sources, source: str | None = None, *, run: str | None = Non
 def image(result: Sources, source: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The map of one source in an image."""
     found = spectra.is_image(_mixtures(result))
-    return _drawn(
-        spectra.image(result, _only(source, result.weights.columns)) if found else None, "grid of coordinates", ax
-    )
+    chart = spectra.image(result, _only(source, result.weights.columns)) if found else None
+    return _drawn(chart, "grid of coordinates", ax)
 
 
 def differences(result: Sources, comparison: str | None = None, *, ax: Axes | None = None) -> Axes:
@@ -188,8 +187,7 @@ def differences(result: Sources, comparison: str | None = None, *, ax: Axes | No
     table = activity_figures.compared(_as(Sources, result))
     if table is not None and comparison is not None:
         _place(comparison, pd.Index(table["comparison"].unique()))
-        table = table[table["comparison"] == comparison]
-    return _drawn(activity_figures.differences(table, activity_figures.fdr(result)), "comparison", ax)
+    return _drawn(activity_figures.differences(table, activity_figures.fdr(result), comparison), "comparison", ax)
 
 
 def drivers(result: Programs, program: str | None = None, *, ax: Axes | None = None) -> Axes:

@@ -46,6 +46,14 @@ def test_rates_come_with_honest_errors():
     assert np.median(errors) > 0.3
 
 
+def test_nearly_equal_rates_have_honest_errors_too():
+    rates, held = np.array([0.06, 0.062]), []
+    for seed in range(30):
+        found = ours(timed(consecutive(*rates, TIMES), seed).data, reaction="A->B->C").rates.sort_values("rate")
+        held += list(np.abs(found["rate"] - rates) < 1.96 * found["se"])
+    assert np.mean(held) >= 0.9
+
+
 def test_two_sets_of_rates_that_fit_alike_are_both_given():
     result = ours(timed(consecutive(0.08, 0.04, TIMES), offset=3).data, reaction="A->B->C")
     np.testing.assert_allclose(result.rates["alternative"], result.rates["rate"][::-1])

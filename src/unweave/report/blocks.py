@@ -73,9 +73,8 @@ def section(title: str, *blocks: Block | None) -> Section:
 
 def column_title(name: str) -> str:
     """A name with a space is in words already."""
-    return (
-        name if " " in name else " ".join(_COLUMN_WORDS.get(word, word) for word in name.removeprefix("n_").split("_"))
-    )
+    words = name.removeprefix("n_").split("_")
+    return name if " " in name else " ".join(_COLUMN_WORDS.get(word, word) for word in words)
 
 
 def table(
@@ -108,11 +107,8 @@ def gallery(
         n_values += _VALUES_PER_ITEM + sum(map(_size, items[-1]))
     caption = part(len(items), len(names), noun, f"{which}; unweave.plot draws any of them")
     order = np.argsort(places[: len(items)]) if in_order else np.arange(len(items))
-    return (
-        Gallery(noun, caption, list(map(str, names[places[order]])), [items[place] for place in order])
-        if items
-        else None
-    )
+    shown = list(map(str, names[places[order]]))
+    return Gallery(noun, caption, shown, [items[place] for place in order]) if items else None
 
 
 def _size(block: Block) -> int:

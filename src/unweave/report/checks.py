@@ -70,9 +70,8 @@ def _knockdown(effects: Effects) -> list[Check]:
     outcomes, total, found = own_changes(effects)["outcome"], len(effects.perturbations), []
     if len(outcomes) < total:
         text = f"{total - len(outcomes):,} of {total:,} perturbations" if total > 1 else "The perturbation"
-        found.append(
-            Check("impossible", f"{text} could not be checked: the target is not measured, or there are several.")
-        )
+        text += " could not be checked: the target is not measured, or there are several."
+        found.append(Check("impossible", text))
     if len(outcomes):
         worked, contrary = int((outcomes == "as expected").sum()), outcomes.index[outcomes == "the other way"]
         text = f"Of {counted(len(outcomes), 'measured target')}, {worked:,} moved significantly the expected way"

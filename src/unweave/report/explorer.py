@@ -34,10 +34,8 @@ def network_explorer(network: Network, most: int = MOST_EDGES, *, saved: bool = 
     rows = _row_of_source(network.effects)
     edges, *effects = (_with_measurements(pairs, network.effects, rows) for pairs in (edges, *effects))
     own = network.effects.perturbations.iloc[rows.to_numpy()][["n_samples", "own_effect", "own_se"]]
-    perturbations = own.assign(source=rows.index)
-    return replace(
-        explorer, edges=edges, effects=effects, perturbations=perturbations, unit=effect_title(network.effects)
-    )
+    own, unit = own.assign(source=rows.index), effect_title(network.effects)
+    return replace(explorer, edges=edges, effects=effects, perturbations=own, unit=unit)
 
 
 def program_edges(programs: Programs) -> tuple[pd.DataFrame, list[str]]:

@@ -55,9 +55,8 @@ def _design(effects: Effects) -> list[str]:
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in pairs["kind"].value_counts().items() if count)
         sentences.append(f"{counted(len(pairs), 'significant interaction')} in pairs{f': {kinds}' if kinds else ''}.")
     if (shifts := within_fdr(effects.composition, effects)) is not None and len(shifts):
-        sentences.append(
-            f"{counted(len(shifts), 'significant shift')} in the make-up of {listing(shifts['column'].unique())}."
-        )
+        columns = shifts["column"].drop_duplicates()
+        sentences.append(f"{counted(len(shifts), 'significant shift')} in the make-up of {listing(columns)}.")
     return sentences
 
 
@@ -136,11 +135,8 @@ def _differences(sources: Sources) -> list[str]:
     for name in table["comparison"].unique()[:_MOST_NAMED]:
         clear = table[(table["comparison"] == name) & (table["qvalue"] <= fdr)]
         text = f"{name}: {counted(len(clear), 'activity differs', 'activities differ')} at q ≤ {fdr:g}"
-        sentences.append(
-            f"{text}, among them {_signed(sources, clear['source'], clear['difference'])}."
-            if len(clear)
-            else f"{text}."
-        )
+        among = f", among them {_signed(sources, clear['source'], clear['difference'])}" if len(clear) else ""
+        sentences.append(f"{text}{among}.")
     return sentences
 
 
@@ -167,10 +163,8 @@ def _regulators(sources: Sources) -> list[str]:
 def _story(programs: Programs, place: int) -> str:
     mediator, weights = programs.programs["mediator"].iloc[place], programs.weights.iloc[:, place]
     noise = programs.effects.se.iloc[:_JUDGED_PERTURBATIONS].median()  # rare genes have the largest fold changes
-    drivers, genes = (
-        _strongest(programs.drivers.iloc[:, place]),
-        _strongest(weights, weights / noise.reindex(weights.index)),
-    )
+    drivers = _strongest(programs.drivers.iloc[:, place])
+    genes = _strongest(weights, weights / noise.reindex(weights.index))
     sure = (
         "mediator_probability" not in programs.programs or programs.programs["mediator_probability"].iloc[place] > 0.9
     )

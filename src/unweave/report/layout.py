@@ -33,9 +33,8 @@ def in_columns(sources: np.ndarray, targets: np.ndarray, widths: np.ndarray, mid
     column[sources[middle[targets]]] = 0
     outer, inner = np.where(middle[sources], targets, sources), np.where(middle[sources], sources, targets)
     level = np.arange(len(widths), dtype=float)
-    level[~middle] = (
-        np.bincount(outer, inner, len(widths))[~middle] / np.bincount(outer, minlength=len(widths))[~middle]
-    )
+    sums, counts = (np.bincount(outer, by, len(widths))[~middle] for by in (inner, None))
+    level[~middle] = sums / counts
     height, y = max(200, (BOX_HEIGHT + 5) * np.bincount(column).max()), np.zeros(len(widths))
     for members in (np.flatnonzero(column == side) for side in range(3)):
         y[members[np.argsort(level[members], kind="stable")]] = height * (np.arange(len(members)) + 0.5) / len(members)

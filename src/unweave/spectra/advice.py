@@ -63,18 +63,14 @@ def advise(fit: Fit, cone: Resolution, series: Series | None, notes: Notes, *, c
     if not np.any(fit.ambiguous):
         return
     if calibrated:
-        notes.say(
-            "The calibrated amounts rest on the standards alone, and hold even where the spectra are not determined."
-        )
+        notes.say("The calibrated amounts rest on the standards alone, and hold even if a spectrum is not determined.")
     elif "chain" in cone.grounds:
         scheme = "->".join(chr(ord("A") + j) for j in range(len(cone.sd)))
         notes.warn(f"Other schemes fit this series as well. If the reaction is {scheme}, set reaction='{scheme}'.")
     elif "impurity" in cone.grounds:
         notes.warn("The stocks may be impure. If they are not, give their spectra as known=.")
     elif "scene" in cone.grounds or (cone.resting.all() and not series):
-        notes.warn(
-            "The spectra vary too much, or are too alike for the noise. Give known= spectra, or average more scans."
-        )
+        notes.warn("The spectra vary too much, or are too alike for the noise. Give known= spectra, or average scans.")
     elif series:
         notes.warn(
             "The series does not show every compound come and go. Start it earlier or follow it longer, add a run "

@@ -83,7 +83,10 @@ def fit_spectra(values: np.ndarray, experiment: Experiment, notes: Notes) -> Unm
         found = _levelled(found, whole, mixtures)
         if not experiment.baseline:
             notes.say("The baseline drifts, so each spectrum was given an offset and a slope of its own.")
-    return replace(found, fit=_with_evidence(found.fit, mixtures), image_width=width)
+    strengths = mixtures.components.singular_values[: len(found.fit.signals) + _SHOWN]
+    edges, odd = mixtures.components.edge(np.arange(len(strengths))), mixtures.scales.outlying_columns
+    fit = replace(found.fit, strengths=strengths, noise_strengths=edges, outlying_points=odd)
+    return replace(found, fit=fit, image_width=width)
 
 
 def _fit_cone(
@@ -163,15 +166,3 @@ def _levelled(found: Unmixed, whole: np.ndarray, mixtures: Mixtures) -> Unmixed:
     curves = (whole - found.fit.weights @ found.fit.signals) / columns @ background.T @ background * columns
     offsets = curves.mean(axis=1)
     return replace(found, fit=replace(found.fit, baseline=offsets), levelled=found.levelled - curves + offsets[:, None])
-
-
-def _with_evidence(fit: Fit, mixtures: Mixtures) -> Fit:
-    """The components' strengths in units of the white noise, beside the most that white noise gives."""
-    parts, k = mixtures.components, len(fit.signals)
-    strengths = parts.singular_values[: k + _SHOWN]
-    return replace(
-        fit,
-        strengths=strengths,
-        noise_strengths=parts.edge(np.arange(len(strengths))),
-        outlying_points=mixtures.scales.outlying_columns,
-    )

@@ -81,7 +81,17 @@ def fit_rates(mixtures: Mixtures, scheme: Scheme, start: np.ndarray | None, rng:
     mean = mixtures.values.mean(axis=0) * mixtures.scales.columns
     raised = mixtures.signed or np.quantile(mean, TRACES) > STRONG * mean.max()
     sets = sets[np.argsort(raised * np.log((sizes**2).mean(axis=1)) / 2 - np.log(sizes).mean(axis=1), kind="stable")]
-    return RateFit(sets, law.covariance(sets[0]), law.misfit(sets[0]), bool(negativity.min() > 1))
+    # Near equal rates the cost is flatter on one side than on the other, and the errors are those of that side.
+    variances, axes = np.linalg.eigh(law.covariance(sets[0]))
+    rises = (law.costs(_ends(sets[0], variances, axes)) - law.costs(sets[:1])).reshape(2, -1).clip(RESOLUTION)
+    covariance = axes * variances * np.minimum(rises.mean(axis=0) / rises.min(axis=0), GAP**2) @ axes.T
+    return RateFit(sets, covariance, law.misfit(sets[0]), bool(negativity.min() > 1))
+
+
+def _ends(parameters: np.ndarray, variances: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Of the 95% intervals along the axes of the errors: all upper ends, then all lower ones."""
+    errors = (axes * np.minimum(Z95 * np.sqrt(variances.clip(0)), 1)).T
+    return parameters + np.r_[errors, -errors]
 
 
 def _orders(n_steps: int) -> list[tuple[int, ...]]:
@@ -142,9 +152,7 @@ def fit_reaction(
         signal_se=np.sqrt(variance),
         outlying_outputs=mixtures.scales.outlying_rows,
     )
-    variances, axes = np.linalg.eigh(found.covariance)
-    errors = (axes * np.minimum(Z95 * np.sqrt(variances.clip(0)), 1)).T
-    others = np.r_[found.parameters, found.parameters[0] + errors, found.parameters[0] - errors]
+    others = np.r_[found.parameters, _ends(found.parameters[0], *np.linalg.eigh(found.covariance))]
     turns = np.linalg.pinv(amounts) @ scheme.amounts(others)
     if found.misfit > 1:
         k = len(signals)
@@ -167,9 +175,7 @@ def _tell(found: RateFit, rates: Rates, notes: Notes) -> None:
             "It may lack a step or a species, or a step may not be of first order."
         )
     elif found.negative:
-        notes.warn(
-            "The scheme fits only with spectra that go below 0. Check it, and that the reaction starts at time 0."
-        )
+        notes.warn("The scheme fits only with spectra below 0. Check it, and that the reaction starts at time 0.")
     if np.isfinite(rates.alternative).all():
         notes.warn(
             "Two sets of rates fit alike, with the steps' rates exchanged and another spectrum for an intermediate. "

@@ -14,9 +14,7 @@ from unweave.spectra.space import Space
 
 _STEP = 1e-5  # for derivatives
 _MOST_STEPS = 40
-_STRETCHES = 8
-_WALL_POINTS = 60
-_MOST_PEAKS = 8
+_STRETCHES, _WALL_POINTS, _MOST_PEAKS = 8, 60, 8
 
 
 @dataclass(frozen=True)

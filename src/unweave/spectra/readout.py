@@ -16,14 +16,8 @@ def read_amounts(
     values: np.ndarray, signals: np.ndarray, noise: np.ndarray, readout: dict[str, np.ndarray], experiment: Experiment
 ) -> Fit:
     """`noise` is that of each point."""
-    fit = unmix(
-        values,
-        signals,
-        closure=experiment.closure,
-        point_noise=noise,
-        axis=experiment.axis,
-        baseline=experiment.baseline,
-    )
+    closure, axis, baseline = experiment.closure, experiment.axis, experiment.baseline
+    fit = unmix(values, signals, closure=closure, point_noise=noise, axis=axis, baseline=baseline)
     weights, se = fit.weights.copy(), np.array(fit.weight_se)
     if "amounts" in readout:
         known, places = readout["amounts"], readout["places"]

@@ -5,8 +5,7 @@ import numpy as np
 from unweave.spectra.facets import Cloud, Cones, begin, densities, descend
 from unweave.spectra.model import CLEAR, STRAY, WIDEST
 
-_MOST_SAMPLES = 1_500
-_TRIAL_STEPS = 12
+_MOST_SAMPLES, _TRIAL_STEPS = 1_500, 12
 _TRIES = 3  # of each kind of start
 _FACES_PER_SOURCE, _MOST_FACES = 40, 300
 

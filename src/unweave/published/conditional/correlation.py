@@ -65,9 +65,8 @@ def correlate(screen: Screen, notes: Notes, *, direction: str | None = None) -> 
     measured = np.flatnonzero(own_columns >= 0)
     own_scores = np.nan_to_num(by_label[measured, own_columns[measured]]) * np.sqrt(freedom[measured] + _CLEAR_SHIFT**2)
     tests = {"own_effect": own_scores, "own_se": 1.0, "own_qvalue": qvalues_from_pvalues(2 * ndtr(-np.abs(own_scores)))}
-    own_tests = pd.DataFrame(tests, targets["perturbation"].to_numpy()[measured]).reindex(
-        pd.Index(targets["perturbation"])
-    )
+    names = pd.Index(targets["perturbation"])
+    own_tests = pd.DataFrame(tests, names[measured]).reindex(names)
     sign = 1 if find_direction(own_tests, screen.perturbations.stated, direction, 0.05, notes) == "up" else -1
     if len(unmoved := sources[measured[sign * own_scores < _CLEAR_SHIFT]]):
         notes.warn(

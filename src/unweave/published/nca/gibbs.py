@@ -52,10 +52,8 @@ def run_chain(
             probability[rows], strength[rows] = expit(log_odds), draw.strength
             gains[sweep] += (np.logaddexp(0, log_odds) + np.log1p(-share)).sum()
             consistent, moving = rng.random(len(rows)) < probability[rows], rng.random(len(rows)) < 0.5
-            weights[batch[moving]], precision[rows[moving]] = (
-                draw.weights[moving],
-                (draw.precision * consistent)[moving],
-            )
+            weights[batch[moving]] = draw.weights[moving]
+            precision[rows[moving]] = (draw.precision * consistent)[moving]
         share = rng.beta(1 + np.count_nonzero(precision), 1 + np.count_nonzero(precision == 0))
         strength_shares = rng.dirichlet(1 + np.bincount(strength[precision > 0], minlength=len(_STRENGTHS)))
     return probabilities[_BURN_IN:].mean(axis=0), float(gains[_BURN_IN:].mean())

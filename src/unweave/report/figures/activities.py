@@ -1,13 +1,11 @@
 """Figures of expression: activities by source, sample and condition, proportions, and a prior's fate."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from unweave.report.chart import Axis, Chart, Dots, Line, around, cells, named_axis, part, signed_bars
 from unweave.report.colours import BLUE, GREY, ORANGE, PALETTE
-from unweave.report.figures.common import MOST_BARS, MOST_ROWS, long_map, ranked, stacked
+from unweave.report.figures.common import MOST_ROWS, long_map, ranked, stacked
 from unweave.report.order import alike_together, evenly, largest
 from unweave.result import Sources
 
@@ -49,15 +47,8 @@ def clearest(sources: Sources, columns: np.ndarray | int, named: np.ndarray) -> 
 def in_sample(sources: Sources, column: int, named: np.ndarray) -> Chart | None:
     """The clearest sources of one sample, or of its `named` regulators if it has any."""
     rows = clearest(sources, column, named)[: named.sum() or None]
-    chart = _bars(
-        sources,
-        f"{'Regulators' if named.any() else 'Sources'} in {sources.signals.columns[column]}",
-        "source",
-        sources.signals.index,
-        rows,
-        column,
-    )
-    return chart and replace(chart, opens="source")
+    title = f"{'Regulators' if named.any() else 'Sources'} in {sources.signals.columns[column]}"
+    return _bars(sources, title, rows, column)
 
 
 def of_source(sources: Sources, row: int) -> Chart | None:
@@ -67,8 +58,7 @@ def of_source(sources: Sources, row: int) -> Chart | None:
     if len(samples) > _MOST_AVERAGED or (len(samples) > _MOST_NAMED and sources.settings.get("cells")):
         return _distribution(title, values)
     if len(samples) > _MOST_NAMED:
-        chart = _bars(sources, title, "sample", samples, row, largest(np.abs(values), len(samples)))
-        return chart and replace(chart, opens="sample")
+        return _bars(sources, title, row, largest(np.abs(values), len(samples)))
     interval = None if sources.signal_se is None else around(values, sources.signal_se.to_numpy()[row])
     return Chart(
         title=title,
@@ -109,10 +99,8 @@ def heatmap(sources: Sources, order: np.ndarray, noun: str = "sample") -> Chart:
         x = named_axis(f"{noun}, in input order", sources.signals.columns[places], n_points)
         caption += part(len(places), n_points, noun, "at even steps")
     else:
-        values, x = (
-            np.array([_means(row, grouping[1]) for row in values]),
-            named_axis(sources.settings["by"], grouping[2]),
-        )
+        values = np.array([_means(row, grouping[1]) for row in values])
+        x = named_axis(sources.settings["by"], grouping[2])
         caption += " The mean of each level." + _averaged(sources, places)
     together = alike_together(values)
     return Chart(
@@ -154,25 +142,20 @@ def compared(sources: Sources) -> pd.DataFrame | None:
     return pd.concat([names.rename("comparison"), table], axis=1)
 
 
-def differences(table: pd.DataFrame | None, fdr: float) -> Chart | None:
-    """Rows of `compared`: as bars if they are of one comparison, or else as a heat map."""
+def differences(table: pd.DataFrame | None, fdr: float, comparison: str | None = None) -> Chart | None:
+    """Rows of `compared`: as bars if they are of one `comparison`, or else as a heat map."""
     if table is None:
         return None
+    table = table if comparison is None else table[table["comparison"] == comparison]
     clear = table["qvalue"] <= fdr
     if table["comparison"].nunique() > 1:
         caption = f"A dot marks q ≤ {fdr:g}."
         return long_map("Differences in activity", caption, table, ("comparison", "source", "difference"), clear)
     values = table["difference"].to_numpy(float)
-    chart = ranked(
-        table["comparison"].iloc[0],
-        f"The clearest come first, with 95% intervals. {clear.sum():,} of {len(table):,} have q ≤ {fdr:g}.",
-        ("source", "difference in activity"),
-        table["source"],
-        values,
-        interval=around(values, table["se"].to_numpy(float)),
-        clear=clear.to_numpy(),
-    )
-    return chart and replace(chart, opens="source")
+    caption = f"The clearest come first, with 95% intervals. {clear.sum():,} of {len(table):,} have q ≤ {fdr:g}."
+    title, nouns = table["comparison"].iloc[0], ("source", "difference in activity")
+    interval = around(values, table["se"].to_numpy(float))
+    return ranked(title, caption, nouns, table["source"], values, interval=interval, clear=clear.to_numpy(), opens=True)
 
 
 def prior(sources: Sources) -> Chart | None:
@@ -193,10 +176,10 @@ def prior(sources: Sources) -> Chart | None:
     )
 
 
-def _bars(
-    sources: Sources, title: str, noun: str, names: pd.Index, rows: np.ndarray | int, columns: np.ndarray | int
-) -> Chart | None:
+def _bars(sources: Sources, title: str, rows: np.ndarray | int, columns: np.ndarray | int) -> Chart | None:
     """A row or a column of the signals, in the order given."""
+    noun = "source" if np.ndim(rows) else "sample"
+    names = sources.signals.index[rows] if np.ndim(rows) else sources.signals.columns[columns]
     values, se, qvalues = (
         None if table is None else table.to_numpy()[rows, columns]
         for table in (sources.signals, sources.signal_se, sources.signal_qvalue)
@@ -206,8 +189,8 @@ def _bars(
     by_size = noun == "sample" or se is None or is_proportions(sources)
     caption = f"The {'largest' if by_size else 'clearest'} come first{'' if se is None else ', with 95% intervals'}."
     caption += "" if clear is None else f" {clear.sum():,} of {len(clear):,} have q ≤ {fdr(sources):g}."
-    shown = names[np.atleast_1d(rows if noun == "source" else columns)[:MOST_BARS]]
-    return ranked(title, caption, (noun, quantity(sources)), shown, values, interval=around(values, se), clear=clear)
+    nouns = noun, quantity(sources)
+    return ranked(title, caption, nouns, names, values, interval=around(values, se), clear=clear, opens=True)
 
 
 def _distribution(title: str, values: np.ndarray) -> Chart:

@@ -23,10 +23,12 @@ def ranked(
     interval: np.ndarray | None = None,
     clear: np.ndarray | None = None,
     total: int = 0,
+    opens: bool = False,
 ) -> Chart | None:
     """The first of `values`, which come best first, as bars. Those that are not `clear` are grey.
 
-    `nouns` says what the names and the values are, and `total` counts values that were cut off before too.
+    `nouns` says what the names and the values are, and `total` counts values that were cut off before too. A click
+    on a bar `opens` its name.
     """
     if not np.isfinite(values[:MOST_BARS]).any():
         return None
@@ -44,6 +46,7 @@ def ranked(
         x=named_axis(nouns[0], islice(names, MOST_BARS), total),
         y=Axis(nouns[1]),
         marks=nonempty(*bars),
+        opens=nouns[0] * opens,
     )
 
 

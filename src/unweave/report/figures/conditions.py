@@ -27,9 +27,8 @@ def effects_by_level(effects: Effects) -> Chart | None:
     busiest = effects.effect.index[largest(n_responding(effects), MOST_ROWS)]
     perturbations = pd.unique(np.r_[differing["perturbation"], busiest])[: max(1, MOST_ROWS // len(effects.by))]
     pvalues = effects.pvalue.reindex(perturbations).min().sort_values(kind="stable")
-    genes = pd.unique(np.r_[differing["gene"][differing["perturbation"].isin(perturbations)], pvalues.index])[
-        :MOST_COLUMNS
-    ]
+    differing = differing[differing["perturbation"].isin(perturbations)]
+    genes = pd.unique(np.r_[differing["gene"], pvalues.index])[:MOST_COLUMNS]
     values, qvalues = (
         np.stack(
             [getattr(level, name).reindex(perturbations).reindex(columns=genes) for level in effects.by.values()], 1
@@ -83,15 +82,11 @@ def interactions(effects: Effects) -> Chart | None:
     shown = found.iloc[:_MOST_DOTS]
     labels = (shown["perturbation"].astype(str) + ": " + shown["gene"].astype(str)).to_numpy()
     interaction = shown["interaction"].to_numpy(float)
-    rows, columns = (
-        effects.effect.index.get_indexer(pd.Index(shown["perturbation"])),
-        effects.effect.columns.get_indexer(pd.Index(shown["gene"])),
-    )
+    rows = effects.effect.index.get_indexer(pd.Index(shown["perturbation"]))
+    columns = effects.effect.columns.get_indexer(pd.Index(shown["gene"]))
     if (rows < 0).any():
-        caption = "A pair's effect less the sum of its singles'."
-        return ranked(
-            "Interactions", caption, ("interaction", effect_title(effects)), labels, interaction, total=len(found)
-        )
+        caption, nouns = "A pair's effect less the sum of its singles'.", ("interaction", effect_title(effects))
+        return ranked("Interactions", caption, nouns, labels, interaction, total=len(found))
     together = effects.effect.to_numpy()[rows, columns]
     summed = together - interaction
     ends = np.array([summed.min(initial=0), summed.max(initial=0)])

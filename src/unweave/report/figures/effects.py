@@ -118,9 +118,8 @@ def heatmap(effects: Effects) -> Chart | None:
 
 
 def of_perturbation(effects: Effects, row: int) -> Chart | None:
-    return _clearest(
-        effects, f"Effects of {effects.effect.index[row]}", "gene", effects.effect.columns, (row, slice(None))
-    )
+    title = f"Effects of {effects.effect.index[row]}"
+    return _clearest(effects, title, "gene", effects.effect.columns, np.s_[row, :])
 
 
 def volcano(effects: Effects, row: int) -> Chart | None:
@@ -130,14 +129,9 @@ def volcano(effects: Effects, row: int) -> Chart | None:
         return None
     shown = tested[np.union1d(np.arange(min(len(tested), _MOST_DOTS // 2)), evenly(len(tested), _MOST_DOTS // 2))]
     clear = effects.qvalue.to_numpy()[row, shown] <= effects.settings["fdr"]
+    heights, names = -np.log10(pvalue.clip(1e-300)), np.asarray(effects.effect.columns)
     dots = [
-        Dots(
-            effect[genes],
-            -np.log10(pvalue[genes].clip(1e-300)),
-            name,
-            colour,
-            labels=tuple(map(str, effects.effect.columns[genes].tolist())),
-        )
+        Dots(effect[genes], heights[genes], name, colour, labels=tuple(map(str, names[genes])))
         for genes, name, colour in ((shown[~clear], "not significant", GREY), (shown[clear], "significant", VERMILION))
     ]
     return Chart(
@@ -152,7 +146,7 @@ def volcano(effects: Effects, row: int) -> Chart | None:
 
 def on_gene(effects: Effects, column: int) -> Chart | None:
     title = f"Changes in {effects.effect.columns[column]}"
-    return _clearest(effects, title, "perturbation", effects.effect.index, (slice(None), column))
+    return _clearest(effects, title, "perturbation", effects.effect.index, np.s_[:, column])
 
 
 def _clearest(
@@ -164,13 +158,6 @@ def _clearest(
     clear = qvalue <= effects.settings["fdr"]
     near = np.flatnonzero(~(pvalue > np.partition(pvalue, min(MOST_BARS, len(pvalue) - 1))[:MOST_BARS].max()))
     shown = near[np.lexsort((-np.abs(effect[near]), pvalue[near]))][:MOST_BARS]
-    return ranked(
-        title,
-        f"The clearest come first, with 95% intervals. {clear.sum():,} of {len(clear):,} are significant.",
-        (noun, effect_title(effects)),
-        np.asarray(names)[shown],
-        effect[shown],
-        interval=around(effect[shown], se[shown]),
-        clear=clear[shown],
-        total=len(names),
-    )
+    caption = f"The clearest come first, with 95% intervals. {clear.sum():,} of {len(clear):,} are significant."
+    nouns, labels, interval = (noun, effect_title(effects)), np.asarray(names)[shown], around(effect[shown], se[shown])
+    return ranked(title, caption, nouns, labels, effect[shown], interval=interval, clear=clear[shown], total=len(names))

@@ -16,15 +16,13 @@ def regulators(network: Network) -> Chart | None:
         return None
     signs = (network.edges["weight"] > 0).groupby(network.edges["source"], observed=True).agg(["size", "sum"])
     shown = signs.nlargest(MOST_BARS, "size")
-    activated = shown["sum"].to_numpy()
+    activated, repressed = shown["sum"].to_numpy(), (shown["size"] - shown["sum"]).to_numpy()
     return Chart(
         title="Direct targets of each regulator",
         caption="Called edges, by sign." + part(len(shown), len(signs), "regulator", "those with most targets"),
         x=named_axis("regulator", shown.index, len(signs)),
         y=Axis("targets", whole=True),
-        marks=stacked(
-            ("activated", activated, UP, False), ("repressed", shown["size"].to_numpy() - activated, DOWN, True)
-        ),
+        marks=stacked(("activated", activated, UP, False), ("repressed", repressed, DOWN, True)),
     )
 
 
@@ -54,11 +52,8 @@ def histogram(network: Network) -> Chart | None:
     table = network.histogram.reset_index()
     correlation = table["correlation"].to_numpy(float)
     marks: list[Mark] = [Dots(correlation, table["observed"].to_numpy(float), "observed", GREY)]
-    for name, colour, dash in (
-        ("random", BLUE, "dashed"),
-        ("correlated", VERMILION, "dotted"),
-        ("fitted", INK, "solid"),
-    ):
+    styles = ("random", BLUE, "dashed"), ("correlated", VERMILION, "dotted"), ("fitted", INK, "solid")
+    for name, colour, dash in styles:
         marks.append(Line(correlation, table[name].to_numpy(float), name, colour, dash))
     if (threshold := network.settings.get("threshold")) is not None:
         heights = np.array([0, table["observed"].max()])

@@ -45,10 +45,8 @@ def mixing(sources: Sources) -> Chart | None:
     """All weights at once. Mixtures keep their order."""
     if is_spectra(sources) and spectra.is_long(sources) and 0 < len(sources.sources) <= len(PALETTE):
         return spectra.amounts(sources)
-    noun = output_noun(sources)
-    return factors.pattern(
-        sources.weights, factors.leading(sources), "Mixing pattern", noun, "source", keep_order=is_spectra(sources)
-    )
+    order, noun = factors.leading(sources), output_noun(sources)
+    return factors.pattern(sources.weights, order, "Mixing pattern", noun, "source", keep_order=is_spectra(sources))
 
 
 def members(sources: Sources, column: int) -> Chart | None:

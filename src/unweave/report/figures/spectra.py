@@ -86,9 +86,8 @@ def amounts(sources: Sources, column: int | None = None, run: str | None = None)
     """All amounts or one source's, against time if there is one and one run, or else in input order."""
     outputs, names = sources.outputs, sources.weights.columns
     rows = np.arange(len(outputs)) if run is None else np.flatnonzero(outputs["run"].astype(str) == run)
-    timed = (
-        "time" in outputs and pd.api.types.is_numeric_dtype(outputs["time"]) and (run is not None or not runs(sources))
-    )
+    one_run = run is not None or not runs(sources)
+    timed = one_run and "time" in outputs and pd.api.types.is_numeric_dtype(outputs["time"])
     x = outputs["time"].to_numpy(float)[rows] if timed else rows + 1.0
     marks: list[Mark] = []
     for place in range(len(names)) if column is None else [column]:
@@ -98,13 +97,12 @@ def amounts(sources: Sources, column: int | None = None, run: str | None = None)
         else:
             marks.append(Bars(rows, values, colour=styled(place)[0], interval=band))
     named = isinstance(marks[0], Bars)
+    along = _time_title(sources) if timed else "mixture, in input order"
     words = "" if band is None else _BANDS.replace("band", "whisker") if named else _BANDS
     return Chart(
         title="Amounts" + ("" if column is None else f" of {names[column]}") + ("" if run is None else f" in {run}"),
         caption=f"The amount in each mixture.{words}{_thinned(len(rows), 'mixture')}",
-        x=named_axis("mixture", outputs.index)
-        if named
-        else Axis(_time_title(sources) if timed else "mixture, in input order"),
+        x=named_axis("mixture", outputs.index) if named else Axis(along),
         y=Axis("amount"),
         marks=marks,
         span="wide" if (len(rows) > 35 if named else column is None and run is None) else "half",
@@ -115,14 +113,8 @@ def amounts(sources: Sources, column: int | None = None, run: str | None = None)
 def image(sources: Sources, column: int) -> Chart:
     """A source's amounts at their coordinates."""
     places, name = sources.outputs[["x", "y"]].to_numpy(float), sources.weights.columns[column]
-    return _map(
-        f"Map of {name}",
-        "amount",
-        places,
-        sources.weights.to_numpy()[:, column],
-        Axis("x"),
-        Axis("y", reverse=True, to_scale=True),
-    )
+    axes = Axis("x"), Axis("y", reverse=True, to_scale=True)
+    return _map(f"Map of {name}", "amount", places, sources.weights.to_numpy()[:, column], *axes)
 
 
 def is_fluorescence(sources: Sources) -> bool:
@@ -215,10 +207,8 @@ def _time_title(sources: Sources) -> str:
     """The file's own heading, which holds the unit."""
     if sources.settings.get("time") == "order":
         return "place in the series"
-    times = sources.outputs["time"]
-    return next(
-        (str(name) for name, column in sources.outputs.items() if name != "time" and column.equals(times)), "time"
-    )
+    others = sources.outputs.drop(columns="time").items()
+    return next((str(name) for name, column in others if column.equals(sources.outputs["time"])), "time")
 
 
 def _amount_band(sources: Sources, rows: np.ndarray | int, columns: int | slice) -> np.ndarray | None:

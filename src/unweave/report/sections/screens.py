@@ -55,13 +55,10 @@ def network_sections(network: Network) -> list[Section]:
         section("Conditions", conditions.edges_by_level(network), differences, one_by_one),
         section("Ranking", *cut),
     ]
-    if (effects := network.effects) is None:
-        return sections
-    return [
-        *sections,
-        section("Effects", effect_figures.heatmap(effects), conditions.effects_by_level(effects)),
-        *_screen(effects),
-    ]
+    if (effects := network.effects) is not None:
+        sections.append(section("Effects", effect_figures.heatmap(effects), conditions.effects_by_level(effects)))
+        sections += _screen(effects)
+    return sections
 
 
 def program_sections(programs: Programs) -> list[Section]:

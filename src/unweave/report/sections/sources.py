@@ -90,9 +90,7 @@ def _expression(sources: Sources) -> list[Section]:
     names = pd.Index([] if compared is None else compared["comparison"].unique())
 
     def one(place: int) -> list[Block | None]:
-        return (
-            [] if compared is None else [activities.differences(compared[compared["comparison"] == names[place]], fdr)]
-        )
+        return [activities.differences(compared, fdr, names[place])]
 
     by_sample = section("By sample", _samples(sources))
     if sources.signals.shape[1] == 1:
@@ -129,10 +127,8 @@ def _samples(sources: Sources) -> Gallery | None:
         **{name: frame.to_numpy()[rows, columns] for name, frame in values.items() if frame is not None}
     )
     listed["determined"] = sources.sources["determined"].to_numpy(bool)[rows]
-    caption = (
-        f"In the order of the bars.{' Unnamed sources come last.' * bool(named.any() and not named.all())}"
-        + part(n_listed, n_sources, "source", "from the top")
-    )
+    caption = "In the order of the bars." + " Unnamed sources come last." * bool(named.any() and not named.all())
+    caption += part(n_listed, n_sources, "source", "from the top")
     return replace(found, table=Table("Sources in this sample", caption, listed))
 
 
