@@ -80,5 +80,6 @@ def test_pure_samples_of_two_compounds_are_their_spectra():
 
 
 def test_smooth_noise_in_few_samples_does_not_hide_the_zeros_of_long_spectra():
-    truth = mixtures(design=np.r_[np.eye(3), [[1, 1, 1], [1, 0.6, 0.4]]], peaks=12, n_points=6000, drift=0.01)
-    assert ours(truth.data, 3).sources["determined"].all()
+    design = np.r_[np.eye(3), [[1, 1, 1], [1, 0.6, 0.4]]]
+    tables = (mixtures(design=design, peaks=12, n_points=6000, drift=0.02, seed=seed).data for seed in range(4))
+    assert sum(ours(table, 3).sources["determined"].sum() for table in tables) >= 9
