@@ -42,7 +42,7 @@ def compare(screen: Screen, notes: Notes, fdr: float) -> Effects:
     survey, roles, needed, sums = _design_and_sums(screen, notes)
     design, constant, minimum, missing = roles.design, survey.constant, survey.minimum, np.hstack(sums.missing)
     depth = survey.sizes.depth if design.library is None else np.nan_to_num(design.library.values)
-    axes, silent = roles.finish(), survey.silent()
+    axes, zeros = roles.finish(), survey.zeros()
     del survey
     _check_samples(screen, depth, missing, notes)
     tables = {one: [sums.tables.pop(0) for _ in one.layout.products(screen.scale.counts)] for one in needed}
@@ -52,7 +52,7 @@ def compare(screen: Screen, notes: Notes, fdr: float) -> Effects:
         units = fit_units(one.layout, Counts() if screen.scale.counts else Values(), tables.pop(one), depth, missing)
         shifts = relative and design.library is None and one is not needed.dealt
         fit = fit_model(units, one.screen.against, constant, minimum if shifts else None, noise)
-        return replace(fit, silent=silent)
+        return replace(fit, zeros=zeros)
 
     fit = fitted(needed.main)
     varying = fit.noise.variances

@@ -7,6 +7,11 @@ For sample i and gene g, with targets z, covariates c, and a level k(i) of each 
 Counts have link(μ) = log(μ / depth) and the variance μ + α μ². Other values have link(μ) = μ and the variance σ².
 Samples that agree in all but their covariates form a unit, of which only sums are kept. A weighted mean of units is a
 `Pool`, and an effect is the contrast of two pools.
+
+    sums/       keeps those sums, and a pilot of some samples, as the matrix passes
+    design/     chooses c and k from the annotations, by what they do to the pilot
+    fit/        finds γ within and between the units, then τ², then the baseline
+    inference/  tests each β, and checks the tests
 """
 
 import math
@@ -105,10 +110,10 @@ class Values:
         """Without a shift on the scale of the link."""
         return Pool(pool.level - shift, pool.exposure, pool.dispersion)
 
-    def contrast(self, pool: Pool, base: Pool, jump: np.ndarray) -> Contrast:
+    def contrast(self, pool: Pool, base: Pool, dispersion: np.ndarray, jump: np.ndarray) -> Contrast:
         """A difference of means, with Wilson and Hilferty's cube root against the skew.
 
-        `jump` is the third moment of a sample over the second.
+        For each gene, `dispersion` is σ² or α of a sample, and `jump` its third moment over the second.
         """
         effect, se = pool.level - base.level, np.sqrt(pool.dispersion + base.dispersion + TINY)
         z = effect / se
@@ -140,7 +145,7 @@ class Counts(Values):
         factor = np.exp(shift)
         return Pool(pool.level / factor, pool.exposure * factor, pool.dispersion)
 
-    def contrast(self, pool: Pool, base: Pool, jump: np.ndarray) -> Contrast:
+    def contrast(self, pool: Pool, base: Pool, dispersion: np.ndarray, jump: np.ndarray) -> Contrast:
         """The log2 fold change, and the signed root of the likelihood ratio of two negative binomial totals."""
         tables = pool.exposure, base.exposure, pool.dispersion, base.dispersion
         e, e0, a, a0 = (np.maximum(table, _LEAST, dtype=pool.level.dtype) for table in tables)
@@ -153,8 +158,8 @@ class Counts(Values):
 
         # Real noise has a longer upper tail than the gamma's. At a ratio r, the gamma's deviance is about r^⅓ times
         # the log-normal's, so the higher pool's dispersion, as far as it exceeds the other's, is raised by that much.
-        # The lower tail is longer too, as far as a share `jump` of the cells may be silent.
-        power = np.where(effect * (a - a0) > 0, 1, jump.astype(a.dtype)) / 3
+        # The lower tail is longer too, by the share of the cells that may be silent, where α exceeds 1.
+        power = np.where(effect * (a - a0) > 0, 1, 1 - 1 / np.maximum(dispersion, 1, dtype=a.dtype)) / 3
         longer = (a - a0) * (np.exp(np.abs(effect) * _LN2 * power) - 1)
         a, a0 = a + np.maximum(longer, 0), a0 - np.minimum(longer, 0)
         common = (y + y0) / (e + e0) + _LEAST
@@ -176,7 +181,9 @@ def _deviance(total: np.ndarray, mean: np.ndarray, dispersion: np.ndarray) -> np
 
 
 def _log1p(x: np.ndarray) -> np.ndarray:
-    """Finite, and several times quicker than numpy's, which most processors cannot vectorise."""
+    """Finite; and in single precision several times quicker than numpy's, which few processors vectorise."""
+    if x.dtype != np.float32:
+        return np.log1p(np.maximum(x, 1e-15 - 1))
     rounded = np.maximum(1 + x, 1e-7)
     return np.log(rounded) + (x - (rounded - 1)) / np.maximum(rounded, 0.5)
 

@@ -57,16 +57,6 @@ class Block:
         """The sample of each value."""
         return replace(self, by_gene=not self.by_gene).genes()
 
-    def with_genes(self, columns: np.ndarray) -> "Block":
-        """The block with gene `j` renumbered `columns[j]`, and without those whose number is -1."""
-        genes = columns[self.genes()]
-        kept = np.flatnonzero(genes >= 0)
-        if not self.by_gene:
-            return Block(self.first, np.searchsorted(kept, self.starts), genes[kept], self.values[kept])
-        kept = kept[np.argsort(genes[kept], kind="stable")]
-        starts = np.searchsorted(genes[kept], np.arange(columns.max() + 2))
-        return Block(0, starts, self.places[kept], self.values[kept], by_gene=True)
-
     def with_samples(self, wanted: np.ndarray) -> "Block":
         """The block with only the values of the samples in a mask."""
         kept = self.of_samples(wanted)

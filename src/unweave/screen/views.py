@@ -30,10 +30,18 @@ class _Moved:
     def read(self) -> Block:
         block = self.part.read()
         if self.columns is not None:
-            block = block.with_genes(self.columns) if block.by_gene else renumbered(block, self.columns)
+            block = (_regrouped if block.by_gene else renumbered)(block, self.columns)
         if block.by_gene:
             return replace(block, places=block.places + self.offset)
         return replace(block, first=block.first + self.offset)
+
+
+def _regrouped(block: Block, columns: np.ndarray) -> Block:
+    """A block of genes with gene `j` as `columns[j]`, or dropped for -1."""
+    genes = columns[block.genes()]
+    kept = np.argsort(genes, kind="stable")[np.count_nonzero(genes < 0) :]
+    starts = np.searchsorted(genes[kept], np.arange(columns.max() + 2))
+    return Block(0, starts, block.places[kept], block.values[kept], by_gene=True)
 
 
 def renumbered(block: Block, numbers: np.ndarray | int) -> Block:

@@ -55,11 +55,10 @@ def group_offsets(units: Units, variances: Variances, minimum: np.ndarray, ancho
     groups = units.groups.pool(pool, units.weights(pool, variances, units.mean), variances)
     base = groups.level[0] if anchored else median(groups.level, groups.exposure > 0)
     base_variance = family.variance(groups[:1], base)[0] * anchored
-    jump = units.noise[2]
 
     def find(rows: np.ndarray) -> np.ndarray:
         some = groups[rows]
-        error = base_variance + ratio(jump, some.exposure) ** 2
+        error = base_variance + ratio(units.jump, some.exposure) ** 2
         z, slope = _residuals(family, some, base, error, np.zeros((len(rows), 1)), response)
         if family.counts:
             start = np.log((some.level * some.exposure + 0.5) / (base * some.exposure + 0.5))

@@ -42,9 +42,11 @@ class Units:
     #: For each unit: its number of samples, and the sum of their squared shares of its depth.
     size: np.ndarray
     concentration: np.ndarray
-    #: Rows with a value for each gene: α or σ² of the samples within units, its degrees of freedom, and their third
-    #: moment over the second.
-    noise: np.ndarray
+    #: For each gene: α or σ² of the samples within units, its degrees of freedom, and for values other than counts
+    #: their third moment over the second.
+    dispersion: np.ndarray
+    df: np.ndarray
+    jump: np.ndarray
     #: Units × genes: the sum of squares of a unit's samples, in units of the variance that is usual for the gene.
     scatter: np.ndarray | None = None
     leverage: tuple[Leverage, ...] = ()
@@ -63,7 +65,8 @@ class Units:
 
     def of_genes(self, genes: np.ndarray) -> "Units":
         exposure = self.exposure[:, genes] if self.exposure.shape[1] > 1 else self.exposure
-        return replace(self, level=self.level[:, genes], exposure=exposure, noise=self.noise[:, genes], scatter=None)
+        noise: dict[str, Any] = {name: getattr(self, name)[genes] for name in ("dispersion", "df", "jump")}
+        return replace(self, level=self.level[:, genes], exposure=exposure, scatter=None, **noise)
 
     def of_groups(self, wanted: np.ndarray) -> "Units":
         """Only the units of the groups in a mask."""
@@ -98,7 +101,7 @@ class Units:
         if self.family.counts and self.leverage and not self.layout.bulk:
             # Where covariates lower a unit's exposure, its counts come from that many fewer of its cells.
             share = share * np.maximum(ratio(self._of(self.leverage[0].weight, rows), exposure), 1)
-        return Pool(level, exposure, self.noise[0, genes].astype(self.dtype) * share)
+        return Pool(level, exposure, self.dispersion[genes].astype(self.dtype) * share)
 
     def weights(self, pool: Pool, variances: Variances, level: np.ndarray, rows: Places = slice(None)) -> np.ndarray:
         """Each unit's weight in generalised least squares, at a `level` of each gene."""

@@ -70,7 +70,7 @@ def estimate_noise(units: Units, centred: bool = False) -> Noise:
     """`centred` says that the level without perturbation is known to be 0."""
     if not is_replicated(units):
         return _between_groups(units, centred)
-    within_df = np.full(units.n_genes, MOST_DF) if units.layout.bulk else np.maximum(units.noise[1], 1)
+    within_df = np.full(units.n_genes, MOST_DF) if units.layout.bulk else np.maximum(units.df, 1)
     units = _enough(units)
     terms = [term for name in units.layout.terms if (term := _term(units, name)).share > 0]
     noise = Noise({name: np.resize(start, units.n_genes) for name, start in first_variances(units).items()}, within_df)

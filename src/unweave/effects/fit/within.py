@@ -41,6 +41,7 @@ def fit_units(
     if gaps.nnz:  # a missing value counts as its unit's level
         filled = level[layout.unit[missing[0]], missing[1]]
         by_column += (weighted.T @ sparse.csr_array((filled, tuple(missing)), gaps.shape)).toarray()
+    zeros = np.zeros(total.shape[1])
     units = Units(
         layout=layout,
         family=family,
@@ -48,7 +49,9 @@ def fit_units(
         exposure=exposure,
         size=size,
         concentration=ratio(members.T @ depth**2, weight**2),
-        noise=np.zeros((3, total.shape[1])),
+        dispersion=zeros,
+        df=zeros,
+        jump=zeros,
         between=means[:, :0],
     )
     moments = _Moments(weight, means, gram, by_column - _product((means * weight[:, None]).T, level))
@@ -193,7 +196,7 @@ def _with_noise(units: Units, powers: list[np.ndarray], n: np.ndarray, explained
     usual = np.maximum(square, residual)
     if counts:
         dispersion, usual = (ratio(np.maximum(value - 1, 0), mean) for value in (residual, usual))
-        jump = ratio(np.maximum(dispersion - 1, 0), dispersion)
+        jump = 0 * mean
     else:
         dispersion, third = np.maximum(residual, (1e-7 * mean) ** 2 + TINY), ratio(third, df)
         # A skew counts as far as it stands out from its own error, of variance 6 / df, and from rounding.
@@ -207,4 +210,4 @@ def _with_noise(units: Units, powers: list[np.ndarray], n: np.ndarray, explained
         scatter[:, genes] = ratio(scatter[:, genes], expected)
 
     list(map_tasks(standardise, units.chunks()))
-    return replace(units, noise=np.vstack([dispersion, left + gained, jump]), scatter=scatter)
+    return replace(units, dispersion=dispersion, df=left + gained, jump=jump, scatter=scatter)

@@ -8,16 +8,16 @@ within chance and accounts for a good part of the calls, each of them must also 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import stdtr
 
 from unweave.core.fdr import qvalues_from_pvalues
 from unweave.core.lowrank import principal_components
-from unweave.effects.model import ALPHA, AMPLE_DF, CLEAR, UNMOVED, ratio
+from unweave.effects.model import AMPLE_DF, CLEAR, UNMOVED, ratio
 
 _MOST_AXES = 10
 _GOOD_PART = 0.5  # of a perturbation's large z-scores; real effects in bulk data have up to a quarter along the axes
-_CHANCE = 0.05  # the q-value of a shift from which it is all put down to chance; at ALPHA, none of it is
-_SCORE_VARIANCE = 1.3  # of `f` as it is estimated, in real cells with random labels
+_REAL, _CHANCE = 0.01, 0.1  # the q-values of a shift between which more and more of it is put down to chance
+_SCORE_SD = 1.15  # of `f` as it is estimated, in real cells with random labels
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,9 @@ class Axes:
         """The sizes of the z-scores of `genes`, or less where they rest on a shift that chance may have made."""
         scores = self._scores(z)
         shift, n_axes = scores @ self.loadings.T, scores.shape[1]
-        qvalue = qvalues_from_pvalues(fdtrc(n_axes, self.df - n_axes + 1, (scores**2).mean(axis=1) / _SCORE_VARIANCE))
-        by_chance = np.clip(np.log(np.maximum(qvalue / ALPHA, 1)) / np.log(_CHANCE / ALPHA), 0, 1)
+        largest = np.abs(scores).max(axis=1) / _SCORE_SD
+        qvalue = qvalues_from_pvalues(2 * n_axes * stdtr(self.df - n_axes + 1, -largest))
+        by_chance = np.clip(np.log(np.maximum(qvalue / _REAL, 1)) / np.log(_CHANCE / _REAL), 0, 1)
         weight = (by_chance * np.clip(_part(shift, z) / _GOOD_PART, 0, 1) ** 2)[:, None]
         own = np.maximum(1 - (self.loadings**2).sum(axis=1), 0) * self.df / (self.df - n_axes)
         own = (own * self.df + 4 * own.mean()) / (self.df + 4)

@@ -9,6 +9,7 @@ from unweave.effects.design.layout import GUIDE
 from unweave.effects.fit.regression import Fit
 from unweave.effects.fit.units import Grouping
 from unweave.effects.inference.axes import Axes
+from unweave.effects.inference.contrasts import Comparison
 from unweave.effects.model import ALPHA, AMPLE_DF, CLEAR, ENOUGH_GENES, ENOUGH_GROUPS, UNMOVED, pvalues
 from unweave.messages import Notes, counted, listing
 from unweave.result import Effects
@@ -38,7 +39,7 @@ def control_pvalues(fit: Fit, n_perturbations: int, dealt: Fit | None) -> np.nda
 def _pvalues(fit: Fit, rows: Grouping, against_rest: bool = True) -> np.ndarray:
     if not rows.members.shape[0]:
         return np.empty(0)
-    comparison = fit.comparison(rows, against_rest)
+    comparison = Comparison(fit, rows, against_rest)
     found = np.hstack(
         [
             pvalues(comparison.contrast(genes).statistic.astype(float), fit.noise.df[genes])

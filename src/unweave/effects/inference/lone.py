@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from unweave.effects.design.layout import GUIDE
-from unweave.effects.fit.regression import Comparison
 from unweave.effects.fit.units import of_genes
+from unweave.effects.inference.contrasts import Comparison
 from unweave.effects.model import CLEAR, UNMOVED, Pool, ratio
 from unweave.screen.annotations import crossed, first_places
 

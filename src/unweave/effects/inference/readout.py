@@ -13,6 +13,7 @@ from unweave.effects.direction import own_effects
 from unweave.effects.fit.regression import Fit
 from unweave.effects.fit.units import Grouping
 from unweave.effects.inference.axes import Axes
+from unweave.effects.inference.contrasts import Comparison
 from unweave.effects.inference.discoveries import weighted_qvalues
 from unweave.effects.inference.lone import Siblings, least_pvalues, siblings
 from unweave.effects.model import CLEAR, pvalues, ratio
@@ -61,7 +62,7 @@ def read_out(fit: Fit, screen: Screen, design: Design, axes: Axes | None = None)
 def contrast_groups(fit: Fit, groups: np.ndarray, own_genes: np.ndarray, axes: Axes | None) -> dict[str, np.ndarray]:
     """The `effect`, `se` and `pvalue` of these groups. A constant gene's p-value is NaN."""
     units, df = fit.units, fit.noise.df
-    comparison = fit.comparison(units.groups, fit.against == "rest")
+    comparison = Comparison(fit, units.groups, fit.against == "rest")
     shape = len(groups), units.n_genes
     effect, se, pvalue = np.empty((3, *shape), np.float64 if np.prod(shape) <= _MOST_DOUBLES else np.float32)
     row_of, replicated = np.full(units.layout.n_groups, -1), fit.noise.replicated
@@ -111,6 +112,6 @@ def _levels(fit: Fit, screen: Screen, design: Design, term: str, what: str) -> t
 
 
 def _plain_tests(fit: Fit, rows: Grouping, genes: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame]:
-    parts = list(map_tasks(fit.comparison(rows).contrast, fit.units.chunks()))
+    parts = list(map_tasks(Comparison(fit, rows).contrast, fit.units.chunks()))
     effect, se = np.hstack([part.effect for part in parts]), np.hstack([part.matching_se() for part in parts])
     return pd.DataFrame(effect, columns=genes), pd.DataFrame(se, columns=genes)

@@ -116,7 +116,7 @@ class Survey:
         undetected = (values <= self.minimum[self.genes][better].astype(np.float32)) | (values == 0)
         return bool(undetected.sum() > (undetected.size + 20 * undetected.shape[1]) / 20)
 
-    def silent(self) -> np.ndarray:
+    def zeros(self) -> np.ndarray:
         """For each of the pilot's genes, the share of the control cells in which it has no count; else 0."""
         share, controls = np.zeros(len(self._screen.genes)), self.values[self._screen.group[self.rows] == 0]
         share[self.genes] = np.sum(controls == 0, axis=0) / (len(controls) + 1)
