@@ -83,7 +83,10 @@ def check(result, folder):
         says("the data keep # and drop #. They add #", *map(status.count, ("kept", "dropped", "new")))
         assert len(shown.get("Dropped from the prior", [[]])[0]) == status.count("dropped")
     if isinstance(result, unweave.Sources) and len(edges) and not result.settings.get("known"):
-        says("# edges? to # ", len(edges), edges["target"].nunique())
+        if result.settings["kind"] == "spectra":
+            says("# sources? in # mixtures", len(saved["sources"]), len(saved["outputs"]))
+        else:
+            says("# edges? to # ", len(edges), edges["target"].nunique())
     return says, saved
 
 

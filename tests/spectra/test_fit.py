@@ -309,7 +309,7 @@ def test_metal_ions(read, first):
 @pytest.mark.parametrize(
     ("name", "k", "least"),
     [
-        ("nir_alcohols/spectra.csv", 3, 0.95),
+        ("nir_alcohols/spectra.csv", 3, 0.975),
         ("hplc_pesticides/d1.csv", 3, 0.998),
         ("raman_sugars/spectra.csv", 3, 0.998),
         ("jasper_scene/spectra.csv.gz", 4, 0.93),

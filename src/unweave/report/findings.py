@@ -100,11 +100,7 @@ def _compounds(sources: Sources) -> list[str]:
 
 
 def _rates(rates: pd.DataFrame | None) -> list[str]:
-    if rates is None or rates.empty:
-        return []
-    steps = ", ".join(f"{row['step']} {row['rate']:.4g} ± {row['se']:.2g}" for _, row in rates.iterrows())
-    twice = " A second set of rates fits alike." if rates["alternative"].notna().any() else ""
-    return [f"Rate constants, with standard errors: {steps}.{twice}"]
+    return ["A second set of rates fits alike."] if rates is not None and rates["alternative"].notna().any() else []
 
 
 def _calibrated(table: pd.DataFrame) -> list[str]:

@@ -99,7 +99,7 @@ def between(space: Space, inner: np.ndarray, sd: np.ndarray, outer: Outer, loose
     blend = np.linalg.solve(outer.unmixing, inner)  # the outer spectra in terms of the inner
     own = np.diag(blend)
     if outer.gaps is None or (own <= 0).any():
-        return inner @ (np.eye(k) + inner_gap * loose * (not space.cloud.basis.size))
+        return inner
     reach = (np.eye(k) - blend / own[:, None]) * loose
     outer_gap = (outer.gaps / own)[:, None] * own
     rate = np.clip(np.abs(reach) * (1 / inner_gap - 1 / outer_gap), -50, 50) + 1e-6
