@@ -150,6 +150,17 @@ def test_the_variances_of_a_very_large_screen_come_from_its_deepest_perturbation
     assert (part.se / whole.se).median(axis=None) == pytest.approx(1, abs=0.02)
 
 
+def test_a_faint_gene_knows_its_covariates_only_from_the_samples_that_show_it():
+    random = np.random.default_rng(0)
+    obs = pd.DataFrame({"line": list("aaaabbb"), "kit": list("xxyyxyy"), "target": ["G0", "control"] * 3 + ["G0"]})
+    logs = random.normal(0, 2, (2, 4000))[pd.factorize(obs["line"])[0]] + np.outer(
+        obs["kit"] == "x", random.normal(0, 2, 4000)
+    )
+    values = random.poisson(np.exp(logs + random.normal(0, 0.2, logs.shape) + np.repeat([0.5, 5], 2000)))
+    found = unweave.estimate_effects(anndata.AnnData(values.astype(float), obs.rename(str)), batch=["line", "kit"])
+    assert (found.pvalue.iloc[0, :2000] < 0.001).mean() < 0.005  # 0.0085 by the weights that genes share
+
+
 def test_one_huge_count_is_no_effect():
     data, _ = cells(**SMALL | {"n_controls": 40, "affected": 0})
     data.X[:, 50] = np.random.default_rng(0).poisson(0.03, len(data))

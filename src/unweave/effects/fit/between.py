@@ -74,3 +74,18 @@ def _fit(units: Units, genes: slice, places: np.ndarray, typical: np.ndarray, va
         if not going.all():
             pool, active, expected = pool.of_genes(going), active[going], expected[:, going]
     return family.adjusted(given, places @ slopes)
+
+
+def own_imbalance(units: Units, weight: np.ndarray) -> np.ndarray:
+    """Groups × genes: `Grouping.imbalance` against the controls, by each gene's own `weight` of the units.
+
+    A gene with few counts may be seen in a few samples only, from which its covariates are far less well known.
+    """
+    members, places, weight = units.groups.members, units.between, weight.astype(float)
+    total = members @ weight
+    means = np.stack([ratio(members @ (weight * place[:, None]), total).T for place in places.T], axis=-1)
+    information = np.tensordot(weight, places[:, :, None] * places[:, None], (0, 0))
+    ridge = RIDGE * np.eye(places.shape[1]) * (1 + np.trace(information, axis1=1, axis2=2))[:, None, None]
+    information -= (means * total.T[..., None]).transpose(0, 2, 1) @ means
+    gaps = means - means[:, :1]
+    return total * (gaps @ np.linalg.inv(information + ridge) * gaps).sum(axis=-1).T

@@ -10,7 +10,7 @@ from unweave.effects.design.layout import SAMPLE
 from unweave.effects.fit.baseline import blend, unaffected
 from unweave.effects.fit.between import fit_between
 from unweave.effects.fit.offsets import group_offsets, reference_genes, sample_offsets, shifted
-from unweave.effects.fit.units import Grouping, Units, of_genes
+from unweave.effects.fit.units import Grouping, Units, Variances, of_genes
 from unweave.effects.fit.variances import Noise, estimate_noise, first_variances, is_replicated
 from unweave.effects.model import ENOUGH_GROUPS, TINY, Pool, ratio
 
@@ -74,8 +74,12 @@ class Fit:
         }
 
     def _pool(self, rows: Grouping, genes: slice) -> Pool:
+        return rows.pool(*self.weighted(genes))
+
+    def weighted(self, genes: slice) -> tuple[Pool, np.ndarray, Variances]:
+        """The units, their weights, and the variances that these come from."""
         pool, variances = self.units.pool(genes), of_genes(self.noise.variances, genes)
-        return rows.pool(pool, self.units.weights(pool, variances, self.units.mean[genes]), variances)
+        return pool, self.units.weights(pool, variances, self.units.mean[genes]), variances
 
 
 def fit_model(

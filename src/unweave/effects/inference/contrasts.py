@@ -3,9 +3,12 @@
 import numpy as np
 from scipy.special import ndtri
 
+from unweave.effects.fit.between import own_imbalance
 from unweave.effects.fit.regression import Fit
 from unweave.effects.fit.units import Grouping
 from unweave.effects.model import ALPHA, CLEAR, Contrast, Pool, ratio
+
+_MOST_BY_GENE = 12  # directions of the covariates; the cost grows with their square
 
 
 class Comparison:
@@ -17,6 +20,8 @@ class Comparison:
         self._against, self._imbalance = rest or fit.baseline, rows.imbalance(fit.units, rest or fit.reference)
         if not fit.noise.replicated:  # the variance between groups then includes the error of the covariates
             self._imbalance *= self._imbalance > 1 / ALPHA
+        few = fit.units.layout.bulk and fit.noise.replicated and 0 < fit.units.between.shape[1] <= _MOST_BY_GENE
+        self._by_gene = few and fit.units.family.counts and rows is fit.units.groups and fit.against == "controls"
         self._n_cells, self._df = rows.members @ size, np.maximum(rows.members @ np.maximum(size - 1, 0), 1)
 
     def pools(self, genes: slice) -> tuple[Pool, Pool]:
@@ -25,7 +30,10 @@ class Comparison:
             base = self.fit.pool(self._against, genes)
         else:
             base = Pool(*(table.astype(pool.level.dtype) for table in vars(self._against.of_genes(genes)).values()))
-        return pool, base.with_error_of(pool, self._imbalance) if self._imbalance.any() else base
+        imbalance = self._imbalance
+        if self._by_gene:
+            imbalance = np.maximum(imbalance, own_imbalance(self.fit.units, self.fit.weighted(genes)[1]))
+        return pool, base.with_error_of(pool, imbalance) if imbalance.any() else base
 
     def contrast(self, genes: slice, pools: tuple[Pool, Pool] | None = None) -> Contrast:
         """NaN where either side has no value."""
