@@ -24,6 +24,12 @@ def test_proportions_come_with_honest_errors(mixed):
     np.testing.assert_allclose(transform(found, 2 * table), found.signals.T, atol=1e-3)
 
 
+def test_intervals_allow_for_signatures_that_do_not_quite_hold(mixed):
+    table, known, truth = mixed
+    found = find_sources(table**0.85, known=known**0.85, closure=True)  # as on an array that saturates
+    assert ((found.signals - truth).abs() < 1.96 * found.signal_se).mean(axis=None) > 0.92
+
+
 def test_logarithms_are_undone(mixed):
     table, known, truth = mixed
     found = find_sources(np.log2(table + 1), known=np.log2(known), closure=True)

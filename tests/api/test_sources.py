@@ -143,7 +143,7 @@ def test_transform_finds_activities_in_new_samples_that_lack_genes(regulated, wi
     activities = unweave.transform(found, regulated.data.iloc[:50:-1, 40:])
     match = score_result(found, regulated).matches["match"]
     for regulator, source in match.items():
-        assert abs(np.corrcoef(activities[source], regulated.signals.loc[regulator].iloc[40:])[0, 1]) > 0.95
+        assert abs(np.corrcoef(activities[source], regulated.signals.loc[regulator].iloc[40:])[0, 1]) > 0.97
 
 
 @pytest.mark.parametrize(

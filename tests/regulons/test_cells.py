@@ -43,17 +43,33 @@ def test_conditions_are_compared_with_donors_as_replicates(found):
     assert (called["difference"] > 0).all()
 
 
-@pytest.mark.parametrize("form", ["dense", "by gene", "shuffled"])
+@pytest.mark.parametrize("form", ["dense", "by gene", "shuffled", "zarr"])
 def test_every_form_gives_one_answer(made, found, form, tmp_path, monkeypatch):
     data = made[0].copy()
     if form == "by gene":
         monkeypatch.setattr(cells, "_VALUES_IN_MEMORY", 100_000)
         data.X = data.X.tocsc()
         data.write_h5ad(data := tmp_path / "cells.h5ad")
+    elif form == "zarr":
+        data.write_zarr(data := tmp_path / "cells.zarr")
     else:
         data = data.to_df().T if form == "dense" else data[np.random.default_rng(0).permutation(len(data))].copy()
     other = find_sources(data, 0, made[1]).signals
     np.testing.assert_allclose(other[found.signals.columns], found.signals[:12], atol=2e-3)
+
+
+def test_workers_of_a_cluster_read_the_cells(made, found, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    made[0].write_h5ad(path := tmp_path / "cells.h5ad")
+    options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=1, local_directory=tmp_path, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.get_task_stream(client) as stream,
+    ):
+        other = find_sources(path, 0, made[1], client=client)
+    assert stream.data
+    np.testing.assert_allclose(other.signals, found.signals[:12], atol=1e-6)
 
 
 def test_transform_reads_cells_as_the_fit_did_and_makes_up_for_absent_genes(made, found):

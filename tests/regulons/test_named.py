@@ -172,6 +172,19 @@ def test_data_that_cannot_show_a_change():
         find_sources(made.data * 0 + 0.1, prior=made.prior, kind="expression")
 
 
+def test_conditions_of_a_sample_sheet_are_compared():
+    made, treated = simulated(n_samples=12, seed=13), np.arange(12) % 2
+    table = 8 + contrasts(made, 0.3 * made.signals + np.outer(np.isin(range(20), [0, 2]), 2 * treated))
+    sheet = pd.DataFrame({"condition": np.where(treated, "treated", "control")}, table.columns)
+    called = find_sources(table, 0, made.prior, samples=sheet, by="condition").differences.query("qvalue < 0.05")
+    assert sorted(called["source"]) == ["TF1", "TF3"]
+    assert (called["difference"] > 0).all()
+
+
+def test_a_small_noisy_panel_determines_few_blind_sources(public_data):
+    assert find_sources(public_data / "ecoli_kao/expression.csv").sources["determined"].sum() <= 3
+
+
 def test_a_table_of_deseq2_is_one_contrast():
     made = simulated(seed=12)
     statistic = contrasts(made, np.eye(20, 1) * 3)[0]

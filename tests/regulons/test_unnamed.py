@@ -60,6 +60,10 @@ def test_samples_may_far_outnumber_genes(n_samples):
     assert len(fit(weights @ rng.normal(size=(8, n_samples)) + rng.normal(0, 0.5, (100, n_samples))).signals) == 8
 
 
+def test_too_few_samples_are_said_to_hide_sources():
+    assert "there may be more" in " ".join(fit(simulated(n_samples=10).data).warnings)
+
+
 def test_probabilities_and_standard_errors_are_calibrated():
     made = simulated(n_genes=2000, n_regulators=15, noise=1.3, noise_spread=0.3)
     found = fit(made.data)

@@ -46,9 +46,10 @@ def find_proportions(table: pd.DataFrame, notes: Notes, *, known: Any, closure: 
     level = weights.mean(axis=1) + 0.01 * np.median(weights.mean(axis=1)[weights.any(axis=1)])
     noise = np.sqrt(level)  # as for counts
     amounts, errors, total = amounts_of(values, weights, noise, closure=closure)
-    # Where the signatures do not quite hold, the answer depends on which genes count most. That is an error too.
-    others = [amounts_of(values, weights, level**power, closure=closure)[0] for power in (0, 1)]
-    errors = np.sqrt(errors**2 + np.mean((others - amounts) ** 2, axis=0))
+    # Where the signatures do not quite hold, the answer depends on which genes count most. That is an error too,
+    # and since the types compete for the same genes, each also bears the mean of all.
+    shifts = sum((amounts_of(values, weights, level**power, closure=closure)[0] - amounts) ** 2 for power in (0, 1))
+    errors = np.sqrt(errors**2 + shifts + np.mean(shifts, axis=0))
     noise *= np.sqrt(np.nanmean(((values / total - weights @ amounts) / noise[:, None]) ** 2)) or 1
     fit = Fit(
         weights=weights,

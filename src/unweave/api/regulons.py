@@ -24,6 +24,7 @@ from unweave.sources.naming import match_gene_sets, name_sources, signs_by
 #: Activities of cells, as regulators × cells: with more than the first number there are no standard errors, and no
 #: regulators with under five targets. Beyond the second, only the regulators with the most targets are kept.
 MOST_TESTED, MOST_ACTIVITIES = 20_000_000, 500_000_000
+_SAMPLES_A_SOURCE, _FEW_SAMPLES = 5, 50  # under both, the number found is too low in a quarter of simulations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +158,11 @@ def as_sources(found: Found, notes: Notes, *, references: Any, n_sources: int | 
         notes.warn(f"Asked for {counted(n_sources or 0, 'source')}, but only {n_unnamed} can be told from noise.")
     elif n_unnamed and given:
         notes.say(f"Added {counted(n_unnamed, 'unnamed source')} for what the prior does not explain.")
+    if not given and len(samples) < min(_SAMPLES_A_SOURCE * (n_unnamed + 1), _FEW_SAMPLES) and n_unnamed != n_sources:
+        notes.warn(
+            f"With {counted(len(samples), 'sample')}, weak sources are missed and similar ones are merged, so there "
+            f"may be more than {n_unnamed}."
+        )
     if not regulons.converged:
         notes.warn("The fit had not quite settled when it reached its most sweeps.")
 

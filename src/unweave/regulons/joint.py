@@ -13,6 +13,7 @@ from unweave.regulons.model import (
     HEAVIEST_TAIL,
     LOUD,
     MOST_SAMPLES_A_GENE,
+    QUIET_GENE,
     SPARSE,
     TRUST,
     Readout,
@@ -55,9 +56,8 @@ class Joint:
     def add(self, weights: np.ndarray) -> None:
         """More sources, from a guess at their weights in units of the noise."""
         sizes, zeros = np.count_nonzero(weights, axis=0).clip(1), np.zeros(weights.shape[1])
-        priors = np.c_[
-            np.minimum(sizes / len(weights), 0.5), zeros + 0.5, zeros, np.sum(weights**2, axis=0) / sizes + 1e-9
-        ]
+        squares = np.sum(weights**2, axis=0) / sizes + 1e-9
+        priors = np.c_[np.minimum(sizes / len(weights), 0.5), zeros + 0.5, zeros, squares]
         self.weights = np.c_[self.weights, weights * np.sqrt(self.variance)[:, None]]
         self.weight_variance, self.priors = np.r_[self.weight_variance, zeros], np.r_[self.priors, priors]
 
@@ -73,15 +73,18 @@ class Joint:
         """
         called, found = (self.probability > 0.5).astype(np.float32), False
         shared, z = called.T @ called, self.z_scores()
-        for copied, holder in np.argwhere(shared - np.diag(np.diag(shared)) > np.diag(shared)[:, None] / 2):
+        for copied, holder in np.argwhere(shared - np.diag(np.diag(shared)) > np.diag(shared)[:, None] / 3):
             genes = np.flatnonzero(called[:, copied])
             own, held = z[genes, copied], z[genes, holder]
-            left = held - np.median(held * own / (own**2 + 1e-9)) * own
-            if np.sum(np.abs(left) < 2) > np.sum(np.abs(held) < 2) + 1.5 * np.sqrt(len(genes)):
-                self.weights[genes, holder] = (
-                    left * (np.abs(left) > 2) * np.sqrt(self.variance[genes] / self.gram[holder, holder])
+            ratios = np.quantile(held * own / (own**2 + 1e-9), np.linspace(0.1, 0.9, 9), method="nearest")
+            gains = np.log((2 + held**2) / (2 + (held - np.outer(ratios, own)) ** 2))  # for weights with heavy tails
+            gains = gains.sum(axis=1) - gains.max(axis=1)  # any one gene can be brought to 0
+            if gains.max() > len(genes) / 5:
+                left, se = (
+                    held - ratios[gains.argmax()] * own,
+                    np.sqrt(self.variance[genes] / self.gram[holder, holder]),
                 )
-                z[genes, holder], found = left, True
+                self.weights[genes, holder], z[genes, holder], found = left * (np.abs(left) > 2) * se, left, True
         return found
 
     def sweep(self, annealing: float = 0.0, *, white: bool = False) -> float:
@@ -115,6 +118,7 @@ class Joint:
         squares = (self.background.squares(self.residuals) + scores.rest) / (1 - self.leverage)
         freedom = np.maximum(self.freedom - self.probability.sum(axis=1), self.freedom / 2)
         self.variance = moderated(squares, freedom * scores.seen) + self.least
+        self.variance = np.maximum(self.variance, QUIET_GENE * np.median(self.variance))
 
     def _update_edges(self, annealing: float) -> float:
         """Each gene's regression, and then each source's prior."""

@@ -45,6 +45,8 @@ LEAST_ACTIVITY = 0.3
 # Sources together.
 #: Samples for each gene, beyond which any small flaw of the model would pass for a source.
 MOST_SAMPLES_A_GENE = 10
+#: The least noise variance of a gene, as a share of the median. With less, a source would shrink to one gene.
+QUIET_GENE = 0.2
 #: The kurtosis of weights under which varimax needs help, and under which the tails do not show the way at all.
 LIGHT_TAILS, CROWDED = 20.0, 8.0
 #: The share of the variance that earns a component without zeros a place among the sources.

@@ -25,7 +25,7 @@ def fit_unnamed(scores: Scores, most: int | None, whole: np.ndarray) -> tuple[Re
     failed, converged = _propose(fit, fit.components, ANNEALING)
     for _ in range(_MOST_ROUNDS):
         before, axes = len(fit.gram), fit.background.axes
-        axes = axes[:, : min(fit.background.rank, len(axes) // 3) + 2]
+        axes = axes[:, : min(fit.background.rank, len(axes) // 3) + 4]
         failed, converged = _propose(fit, product(fit.residuals, axes) / np.sqrt(fit.variance)[:, None], ANNEALING[-2:])
         if not before < len(fit.gram) <= scores.values.shape[1] / 2:
             break
@@ -62,7 +62,7 @@ def _dense(fit: Joint, whole: np.ndarray, wanted: int | None) -> Regulons:
     edge, deviation = noise_edge(n_genes, fit.freedom), np.sqrt(fit.variance)
     n_large = np.sum(variances * n_genes - edge > DENSE_SHARE * fit.share * whole @ (1 / fit.variance))
     axes = fit.background.axes[:, : len(variances)]
-    known = np.linalg.norm(np.linalg.qr(fit.activities.T)[0].T @ axes, axis=0) ** 2 > 0.9  # what a source's edges leave
+    known = np.linalg.norm(np.linalg.qr(fit.activities.T)[0].T @ axes, axis=0) ** 2 > 0.5  # what a source's edges leave
     chosen = np.flatnonzero(~known[: n_large if wanted is None else None])[:wanted]
     variances, axes = variances[chosen], axes[:, chosen]
     along = fit.residuals @ axes
