@@ -55,7 +55,7 @@ def test_rare_cells_that_the_few_controls_lack_make_no_rises():
     ("design", "column", "words"),
     [
         ({"n_guides": 3, "guide_sd": 0.2}, "guide_id", "Even the quiet perturbations"),
-        ({"type_shift": 1.5, "type_sd": 1.5}, "cell_type", "types that no column names"),
+        ({"type_shift": 1.5, "type_sd": 1.5}, "cell_type", "pattern that varies among replicates"),
     ],
 )
 def test_clones_and_cell_types_are_warned_of_until_a_column_names_them(design, column, words):

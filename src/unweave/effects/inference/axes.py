@@ -46,10 +46,10 @@ class Axes:
         left = (z - weight * shift) * np.sign(z) / np.sqrt(1 - weight * (1 - own))
         return np.minimum(np.abs(z), np.maximum(left, UNMOVED))
 
-    def retyped(self, z: np.ndarray) -> np.ndarray:
-        """The perturbations whose large z-scores are what other shares of the separate groups would give."""
-        shift = self._scores(z) @ self.loadings.T
-        return self.separating & (_part(shift, z) > _GOOD_PART) & (np.sum(np.abs(z) > CLEAR, axis=1) > 3)
+    def suspect(self, z: np.ndarray) -> np.ndarray:
+        """The perturbations whose clear effects follow the axes, if these part cell types or few samples gauge them."""
+        along = _part(self._scores(z) @ self.loadings.T, z) > _GOOD_PART * 0.8
+        return (self.separating or self.df < AMPLE_DF) & along & (np.sum(np.abs(z) > CLEAR, axis=1) > 2)
 
     def _scores(self, z: np.ndarray) -> np.ndarray:
         """`f` by Huber's regression, so that a few real effects do not set it."""

@@ -72,10 +72,10 @@ def warn_of_hidden_causes(effects: Effects, axes: Axes | None, cells_alone: bool
     `cells_alone` says that no guide, well or donor bears the effects out.
     """
     effect, se = effects.effect.to_numpy(), effects.se.to_numpy()
-    if axes is not None and (retyped := axes.retyped(axes.z_scores(effect, se))).any():
+    if axes is not None and (suspect := axes.suspect(axes.z_scores(effect, se))).any():
         notes.warn(
-            "The samples fall into types that no column names, and other shares of these would explain much of the "
-            f"effects of {listing(effects.effect.index[retyped], 4)}. Give the types as a column to tell the two apart."
+            f"The effects of {listing(effects.effect.index[suspect], 4)} follow a pattern that varies among replicates "
+            "too, as cell types or the quality of samples do. Give such a column, if there is one, to tell them apart."
         )
     if len(effect) < 2 * ENOUGH_GROUPS or effect.shape[1] < AMPLE_DF:
         return
