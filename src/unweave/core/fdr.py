@@ -23,6 +23,6 @@ def qvalues_from_pvalues(pvalues: np.ndarray) -> np.ndarray:
 
 
 def qvalues_from_probabilities(ranked: np.ndarray) -> np.ndarray:
-    """For calls in order of rank, the least expected false share of any cut that includes each."""
+    """For calls in order of rank, the least expected false discovery proportion of a cut that holds each."""
     rates = np.cumsum(1 - ranked) / np.arange(1, len(ranked) + 1)
     return np.minimum.accumulate(rates[::-1])[::-1]

@@ -52,9 +52,8 @@ class Roles:
         """Say what the columns outside the design do, and let go of the pilot but for the axes of its noise."""
         self._say_dependence()
         self._say_modifiers()
-        axes = find_axes(
-            self._pilot.residuals, self._pilot.df, self._survey.genes, self._screen.group[self._survey.rows] == 0
-        )
+        controls = self._screen.group[self._survey.rows] == 0
+        axes = find_axes(self._pilot.residuals, self._pilot.df, self._survey.genes, controls)
         del self._pilot, self._survey
         return axes
 
@@ -98,7 +97,7 @@ class Roles:
 
     @cached_property
     def _pilot(self) -> Pilot:
-        """Made when first needed, since many screens have no column to judge."""
+        """Made when first needed, since a guess of the design may need none."""
         survey, scale = self._survey, self._screen.scale
         pilot = Pilot(on_link_scale(survey.values, self._depth, scale, self._bulk), self._screen.group[survey.rows])
         columns = [self._columns(column) for column in self.design.covariates]

@@ -42,7 +42,7 @@ class Axes:
         by_chance = np.clip(np.log(np.maximum(qvalue / _REAL, 1)) / np.log(_CHANCE / _REAL), 0, 1)
         weight = (by_chance * np.clip(_part(shift, z) / _GOOD_PART, 0, 1) ** 2)[:, None]
         own = np.maximum(1 - (self.loadings**2).sum(axis=1), 0) * self.df / (self.df - n_axes)
-        own = (own * self.df + 4 * own.mean()) / (self.df + 4)
+        own = (own * self.df + 4 * own.mean()) / (self.df + 4)  # few residuals gauge it poorly
         left = (z - weight * shift) * np.sign(z) / np.sqrt(1 - weight * (1 - own))
         return np.minimum(np.abs(z), np.maximum(left, UNMOVED))
 
@@ -53,10 +53,8 @@ class Axes:
 
     def _scores(self, z: np.ndarray) -> np.ndarray:
         """`f` by Huber's regression, so that a few real effects do not set it."""
-        scores, inverse = (
-            np.zeros((len(z), len(self.reliability))),
-            ratio(self.loadings, (self.loadings**2).sum(axis=0)),
-        )
+        inverse = ratio(self.loadings, (self.loadings**2).sum(axis=0))
+        scores = np.zeros((len(z), inverse.shape[1]))
         for _ in range(6):
             scores += np.clip(z - scores @ self.loadings.T, 1 - CLEAR, CLEAR - 1) @ inverse
         return scores / self.reliability
@@ -77,9 +75,8 @@ def find_axes(residuals: np.ndarray, df: int, genes: np.ndarray, controls: np.nd
     eigenvalues, scores = eigenvalues[kept], scores[:, kept]
     # Kurtosis less squared skewness is 3 for normal scores, with the variance 24 / df, and 1 for two points.
     separating = min((scores**4).mean(axis=0) - (scores**3).mean(axis=0) ** 2) < 2.4 - 2 * np.sqrt(24 / df)
-    return Axes(
-        genes, found.right[kept].T * np.sqrt(eigenvalues), np.maximum(1 - noise / eigenvalues, 0.3), df, separating
-    )
+    reliability = np.maximum(1 - noise / eigenvalues, 0.3)
+    return Axes(genes, found.right[kept].T * np.sqrt(eigenvalues), reliability, df, separating)
 
 
 def _part(shift: np.ndarray, z: np.ndarray) -> np.ndarray:

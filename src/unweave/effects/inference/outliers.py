@@ -25,7 +25,8 @@ def find_outliers(fit: Fit, screen: Screen, notes: Notes) -> pd.DataFrame | None
     totals = units.groups.members @ (values * units.size[:, None])
     means = ratio(totals, sizes[:, None])
     siblings = (totals[group[judged]] - values[judged]) / (sizes[group[judged], None] - 1)
-    noise = np.mean((values[judged] - siblings) ** 2, axis=1) * (1 - 1 / sizes[group[judged]])
+    residuals = values[judged] - siblings
+    noise = np.mean(residuals**2, axis=1) * (1 - 1 / sizes[group[judged]])
     usual = np.median(noise)
     distance = (means**2).sum(axis=1) - 2 * values[judged] @ means.T - values.shape[1] * usual * ratio(1, sizes)
     distance[:, sizes < 2] = distance[np.arange(len(judged)), group[judged]] = np.inf
@@ -40,7 +41,7 @@ def find_outliers(fit: Fit, screen: Screen, notes: Notes) -> pd.DataFrame | None
         if worst and np.count_nonzero(gap) >= _FEWEST_MARKERS + 5 * ALPHA * len(gap):
             # Along the genes that tell the two apart, the sample should lie at 1, and the other perturbation at 0.
             place = (values[unit] - means[other]) @ gap / (gap @ gap)
-            errors = (values[judged] - siblings) @ gap / (gap @ gap)
+            errors = residuals @ gap / (gap @ gap)
             if -1 < place < 1 / 3 and 1 - place > CLEAR * np.median(np.abs(errors[group[judged] != own])) / ndtri(0.75):
                 rows.append((sample, names[own], "swapped, or not perturbed", names[other]))
                 continue
@@ -61,7 +62,7 @@ def find_outliers(fit: Fit, screen: Screen, notes: Notes) -> pd.DataFrame | None
 
 def _standardised(fit: Fit, judged: np.ndarray) -> np.ndarray:
     """The well measured genes on the scale of the link, in SDs that one wrong sample in a group does not inflate."""
-    units, level = fit.units, np.median(fit.units.level[judged], axis=0)
+    units, level = fit.units, median(fit.units.level[judged], np.ones(1, bool))
     usable = ~fit.constant & np.broadcast_to(units.exposure[judged] > 0, (len(judged), len(level))).all(axis=0)
     usable &= (level >= TELLING_COUNT) | (not units.family.counts)
     genes = np.flatnonzero(usable)[np.argsort(-level[usable], kind="stable")[: 25 * ENOUGH_GENES]]
@@ -70,7 +71,7 @@ def _standardised(fit: Fit, judged: np.ndarray) -> np.ndarray:
     centred = values[judged] - ratio(units.groups.members[:, judged] @ values[judged], sizes[:, None])[group]
     squares = centred**2 / (1 - 1 / sizes[group, None])
     df = np.full(len(genes), (len(judged) - len(np.unique(group))) / 2)
-    robust = median(squares, np.ones(squares.shape, bool))
+    robust = median(squares, np.ones(1, bool))
     variance = np.minimum(
         moderated(robust, df, level[genes])[0], moderated(robust, 1 + 0 * df, level[genes])[0] * CLEAR
     )

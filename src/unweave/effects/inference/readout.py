@@ -36,9 +36,7 @@ def read_out(fit: Fit, screen: Screen, design: Design, axes: Axes | None = None)
         arrays["pvalue"], genes["baseline"].to_numpy() if screen.scale.unit.startswith("log2") else None
     )
     arrays["pvalue"][:, fit.constant] = arrays["qvalue"][:, fit.constant] = 1
-    tables: dict[str, Any] = {
-        name: pd.DataFrame(array, index, screen.genes, copy=False) for name, array in arrays.items()
-    }
+    tables: dict[str, Any] = {name: pd.DataFrame(arrays[name], index, screen.genes, copy=False) for name in arrays}
 
     n_guides = np.ones(len(kept), int)
     replicate = next((name for name in reversed(fit.units.layout.terms) if name != GUIDE), None)
