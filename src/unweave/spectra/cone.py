@@ -66,7 +66,7 @@ def resolve(space: Space, series: Series | None, given: np.ndarray, rng: np.rand
         found = replace(found, unmixing=between(space, found.unmixing, found.sd, outer, loose))
         if outer.zeros.any():
             found = replace(found, spectral_zeros=outer.zeros, grounds=(*found.grounds, "zeros of spectra"))
-    elif not series and (rival := purified(space, found.unmixing, cloud.free)) is not None:
+    if not series and (rival := purified(space, found.unmixing, cloud.free & found.resting)) is not None:
         found = replace(found, rivals=(rival,), grounds=(*found.grounds, "impurity"))
     if (raised := without_negative_spectra(cloud, found.unmixing)) is not None:
         found = replace(found, unmixing=raised, rivals=(*found.rivals, found.unmixing))
