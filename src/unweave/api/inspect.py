@@ -22,6 +22,7 @@ from unweave.io.table.words import as_names
 from unweave.matrix.kind import guess_kind
 from unweave.matrix.matrix import cleaned
 from unweave.messages import InputError, Notes, check_choice, counted, listing, shortened
+from unweave.result import Result
 from unweave.screen.assay import Assay
 from unweave.screen.scale import guess_scale
 
@@ -31,7 +32,7 @@ _OF_THE_FIT = ("direction", "jobs", "scheduler")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Inspection:
+class Inspection(Result):
     kind: Kind
     #: Genes × samples, spectra × points, genes × contrasts, regulators × targets, or a sheet's rows × columns.
     shape: tuple[int, int]
@@ -39,13 +40,11 @@ class Inspection:
     facts: dict[str, str]
     #: The `role` of each column that holds no values, and its `examples`.
     columns: pd.DataFrame
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
 
-    def __repr__(self) -> str:
+    def headline(self) -> str:
         lines = [f"{topic.capitalize()}: {text}" for topic, text in ({"kind": self.kind} | self.facts).items()]
-        lines += [f"Column {listing([name])}: {role} ({some})" for name, role, some in self.columns.itertuples()]
-        return "\n".join(lines + [f"Warning: {text}" for text in self.warnings] + [f"Note: {n}" for n in self.notes])
+        columns = (f"Column {listing([name])}: {role} ({some})" for name, role, some in self.columns.itertuples())
+        return "\n".join([*lines, *columns])
 
 
 def inspect(data: Any, *, kind: Kind | None = None, **options: Any) -> Inspection:
@@ -82,7 +81,7 @@ def inspect(data: Any, *, kind: Kind | None = None, **options: Any) -> Inspectio
 def _noted(read: Callable[..., Any], *arguments: Any) -> Inspection:
     with Notes() as notes:
         found = read(*arguments, notes)
-    return found and replace(found, notes=tuple(notes.facts), warnings=tuple(notes.warnings))
+    return found and found.with_notes(notes)
 
 
 def _evident_kind(inputs: list[Any]) -> Kind | None:

@@ -37,10 +37,11 @@ def score_result(result: Any, truth: Any = None, *, signals: Any = None) -> Netw
         weights = _part(truth, "true_weights", truth)
         if signals is None and isinstance(result, Sources):
             signals = _part(truth, "true_signals", None)
+        points = result.signals.columns if isinstance(result, Sources) else result.drivers.index
         return score_sources(
             result,
             None if weights is None else _facing(weights, result.weights.index),
-            None if signals is None else _facing(signals, _points(result)).T,
+            None if signals is None else _facing(signals, points).T,
         )
     if truth is None:
         raise InputError("Scoring a network needs the true edges: an edge list, or a folder of a simulated screen.")
@@ -70,10 +71,6 @@ def _part(truth: Any, name: str, otherwise: Any) -> Any:
     if name not in (tables := truth.tables()):
         raise InputError(f"This simulation has no {name.replace('_', ' ')} to score the result against.")
     return tables[name]
-
-
-def _points(result: Sources | Programs) -> pd.Index:
-    return result.signals.columns if isinstance(result, Sources) else result.drivers.index
 
 
 def _facing(data: Any, rows: pd.Index) -> pd.DataFrame:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unweave.io.files import as_inputs, stem, tables_in
+from unweave.io.files import as_inputs, is_workbook, read_text, stem, tables_in
 from unweave.io.sheets import is_sheet
 from unweave.io.table.numerals import MISSING, Marks, find_marks, is_number
-from unweave.io.table.page import Page, as_page, read_page, read_pages, top_lines
+from unweave.io.table.page import Page, as_page, read_page, read_pages
 from unweave.io.table.text import read_words
 from unweave.io.table.words import GENES, as_names, means
+from unweave.io.table.workbook import read_worksheets
 from unweave.messages import InputError, Notes, counted, listing
 
 #: The headings of DESeq2, edgeR, limma, Seurat, scanpy, Cuffdiff, sceptre, CLC and Partek. '_' is any mark, or none.
@@ -96,7 +97,10 @@ def read_contrasts(data: Any, notes: Notes) -> Contrasts | None:
 
 
 def _top(source: Path | pd.DataFrame) -> str:
-    return top_lines(source) if isinstance(source, Path) else " ".join(map(str, source.columns))
+    """The start of a file, or of each worksheet, for a look at the headings."""
+    if isinstance(source, pd.DataFrame):
+        return " ".join(map(str, source.columns))
+    return "\n".join(read_worksheets(source, 20).values()) if is_workbook(source) else read_text(source, 60_000)
 
 
 def _is_galaxy(text: str) -> bool:

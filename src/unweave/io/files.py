@@ -28,17 +28,9 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _FIRST_VALID: dict[str, Any] = {"threshold": 100, "steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".prn", ".dpt", ".xy", ".counts", *_WORKBOOKS}
 _TABLES |= {".jdx", ".dx", ".jcm", ".jcamp", ".gct"}
-#: The names of quantifiers' results, after the sample's name or in its folder. Genes come before transcripts.
-_QUANTIFIED = [
-    re.compile(rf"(.*?)[._-]?{re.escape(name)}(\.gz)?")
-    for name in (
-        *("quant.genes.sf", "quant.sf"),  # salmon
-        "abundance.tsv",  # kallisto
-        *("genes.results", "isoforms.results"),  # RSEM
-        "ReadsPerGene.out.tab",  # STAR
-        "genes.fpkm_tracking",  # Cufflinks
-    )
-]
+#: Of salmon, kallisto, RSEM, STAR and Cufflinks, after a sample's name or in its folder. Genes precede transcripts.
+_RESULTS = ["quant.genes.sf", "quant.sf", "abundance.tsv", "genes.results", "isoforms.results", "ReadsPerGene.out.tab"]
+_QUANTIFIED = [re.compile(rf"(.*?)[._-]?{re.escape(name)}(\.gz)?") for name in (*_RESULTS, "genes.fpkm_tracking")]
 _SHEET = re.compile(r"sample|meta|design|coldata|condition", re.IGNORECASE)
 _NOTES = {"readme", "notes", "license", "log"}
 _AT_ONCE = 1 << 20

@@ -164,8 +164,7 @@ def _later_axis(table: Table) -> int:
     numeric = [at for at, kind in enumerate(cells.dtypes.tolist()) if kind.kind in "iuf"]
     if table.has_header and np.isfinite(positions(headings[:: len(headings) // 20 + 1])).mean() > 0.5:
         return 0
-    named = [at for at in _headed(AXIS, cells) if not at or at in numeric]
-    headed = [at for at in named if is_monotone(_distinct(cells.iloc[:, at]))]
+    headed = [at for at in _headed(AXIS, cells) if (not at or at in numeric) and _runs_along(cells.iloc[:, at])]
     if headed:  # of excitation and emission, the one that moves from row to row
         return next((at for at in headed if cells.iat[0, at] != cells.iat[1, at]), headed[0])
     if not table.has_header and cells.shape[1] in (3, 4) and len(numeric) == cells.shape[1] - 1:  # x, y, axis, value
@@ -183,10 +182,10 @@ def _is_even(column: pd.Series) -> bool:
     return bool(len(column) > 1 and column.max() > 20 and np.ptp(steps) < 0.2 * abs(steps.mean()))
 
 
-def _distinct(column: pd.Series) -> np.ndarray:
-    """Its positions, in the order in which they first come; none if they are few."""
+def _runs_along(column: pd.Series) -> bool:
+    """Whether its positions, in the order in which they first come, are many and rise or fall."""
     found = positions(column.unique()[:_MANY_POINTS])
-    return found[np.isfinite(found)] if len(found) >= min(_FEWEST_SORTED, len(column)) else found[:0]
+    return len(found) >= min(_FEWEST_SORTED, len(column)) and is_monotone(found[np.isfinite(found)])
 
 
 def _names_rows(first: pd.Index, table: Table) -> bool:

@@ -131,13 +131,6 @@ def read_pages(path: Path) -> list[Page]:
     return pages
 
 
-def top_lines(path: Path) -> str:
-    """The start of a text file, or of each sheet, for a look at the headings."""
-    if is_workbook(path):
-        return "\n".join(read_worksheets(path, _TOP).values())
-    return read_text(path, _SAMPLED_CHARACTERS)
-
-
 def largest_of(pages: list[Page], notes: Notes) -> Page:
     largest, *others = pages
     notes.files.add(largest.path.absolute())
