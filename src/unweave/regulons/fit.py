@@ -118,13 +118,11 @@ def _after(first: Regulons, second: Regulons) -> Regulons:
 
 
 def _no_sources(scores: Scores) -> Regulons:
-    n_genes, nothing = len(scores.values), np.zeros(0, int)
+    none, nothing = np.zeros((0, len(scores.values))), np.zeros(0, int)
     return Regulons(
         pairs=pd.DataFrame(dict.fromkeys(["gene", "source", "probability", "weight", "se"], nothing)),
         sources=pd.DataFrame({"evidence": nothing, "stability": nothing, "dense": nothing > 0, "relative": nothing}),
-        readout=Readout(
-            targets=sparse.csr_array((0, n_genes)), factors=np.zeros((0, n_genes)), mixing=np.zeros((0, 0))
-        ),
+        readout=Readout(targets=sparse.csr_array(none), factors=none, mixing=np.zeros((0, 0))),
         white=np.zeros(0),
         excess=np.zeros((0, 0)),
         noise=np.sqrt(scores.squares() / scores.freedom),
@@ -138,10 +136,6 @@ def _for_all(found: Regulons, genes: np.ndarray) -> Regulons:
     return replace(
         found,
         pairs=found.pairs.assign(gene=np.flatnonzero(genes)[found.pairs["gene"]]),
-        readout=Readout(
-            targets=readout.targets @ back,
-            factors=readout.factors @ back,
-            mixing=readout.mixing,
-        ),
+        readout=replace(readout, targets=readout.targets @ back, factors=readout.factors @ back),
         noise=found.noise @ back,
     )

@@ -76,7 +76,7 @@ class Joint:
         for copied, holder in np.argwhere(shared - np.diag(np.diag(shared)) > np.diag(shared)[:, None] / 3):
             genes = np.flatnonzero(called[:, copied])
             own, held = z[genes, copied], z[genes, holder]
-            ratios = np.quantile(held * own / (own**2 + 1e-9), np.linspace(0.1, 0.9, 9), method="nearest")
+            ratios = np.quantile(held * own / (own**2 + 1e-9), np.linspace(0.1, 0.9, 9))
             gains = np.log((2 + held**2) / (2 + (held - np.outer(ratios, own)) ** 2))  # for weights with heavy tails
             gains = gains.sum(axis=1) - gains.max(axis=1)  # any one gene can be brought to 0
             if gains.max() > len(genes) / 5:

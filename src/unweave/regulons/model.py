@@ -106,12 +106,10 @@ class Stated:
         agreement = np.bincount(self.sources, counted * np.sign(weights) * (2 * self.up - 1))
         return np.where(agreement < 0, -1, 1) * np.where(size > 0, size, 1)
 
-    def where(self, mask: np.ndarray) -> "Stated":
-        return Stated(**{name: column[mask] for name, column in vars(self).items()})
-
     def of(self, sources: np.ndarray) -> "Stated":
         """The edges of the sources in this mask, which are numbered anew."""
-        return replace(self, sources=np.cumsum(sources)[self.sources] - 1).where(sources[self.sources])
+        columns = vars(self) | {"sources": np.cumsum(sources)[self.sources] - 1}
+        return Stated(**{name: column[sources[self.sources]] for name, column in columns.items()})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -146,9 +146,8 @@ def _excess_noise(errors: np.ndarray, levels: np.ndarray) -> np.ndarray:
     In counts a shallow sample is noisy in its faint genes only, and those would pass for a source.
     """
     n_bins = int(np.clip(len(levels) // _GENES_A_BIN, 1, _MOST_BINS))
-    bins = np.unique(np.searchsorted(np.quantile(levels, np.arange(1, n_bins) / n_bins), levels), return_inverse=True)[
-        1
-    ]
+    cuts = np.quantile(levels, np.arange(1, n_bins) / n_bins)
+    bins = np.unique(np.searchsorted(cuts, levels), return_inverse=True)[1]
     squares = pd.DataFrame(errors**2).groupby(bins).mean().to_numpy()
     usual = np.median(squares, axis=1, keepdims=True) * (1 + 2 * np.sqrt(2 / np.bincount(bins)[:, None]))
     return np.sqrt(np.maximum(squares / (usual + 1e-12), 1))[bins]

@@ -18,10 +18,8 @@ class Fit:
     baseline: np.ndarray  # for each output
     noise: np.ndarray  # for each output, a standard deviation
     probability: np.ndarray | None = None  # like `weights`
-    signal_probability: np.ndarray | None = None  # like `signals`, where those have exact zeros too
     weight_se: np.ndarray | None = None
     signal_se: np.ndarray | None = None
-    stability: np.ndarray | None = None  # for each source, from 0 to 1: how well it comes back under resampling
     ambiguous: np.ndarray | None = None  # mask of sources for which another answer fits as well
     turns: np.ndarray | None = None  # matrices T, for which `weights @ T` are the weights of other feasible answers
     weight_band: np.ndarray | None = None  # the lowest and the highest feasible weights, stacked
@@ -32,7 +30,6 @@ class Fit:
     outlying_points: np.ndarray | None = None
     strengths: np.ndarray | None = None  # for each component in falling order, the evidence for the number of sources
     noise_strengths: np.ndarray | None = None  # what noise alone would give
-    readout: dict[str, np.ndarray] | None = None  # with a prior: all that `read_activities` needs for new points
 
     def sums_of_squares(self) -> np.ndarray:
         """What each source alone adds to the values."""
@@ -60,8 +57,7 @@ class Fit:
 
     def take(self, sources: np.ndarray) -> Self:
         """The fit with only these sources, in this order."""
-        axes = {"weights": 1, "probability": 1, "weight_se": 1, "signals": 0, "signal_se": 0}
-        axes |= {"signal_probability": 0, "stability": 0, "ambiguous": 0}
+        axes = {"weights": 1, "probability": 1, "weight_se": 1, "signals": 0, "signal_se": 0, "ambiguous": 0}
         axes |= {"weight_band": 2, "signal_band": 1, "weight_width": 0, "signal_width": 0}
         present = {name: array for name in axes if (array := getattr(self, name)) is not None}
         turns = None if self.turns is None else self.turns[:, sources][..., sources]

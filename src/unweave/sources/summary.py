@@ -12,7 +12,6 @@ from unweave.result.base import nonzero_edges
 from unweave.sources.fit import Fit
 from unweave.sources.identifiability import structure
 
-STABLE = 0.9
 _VALUES_AT_ONCE = 200_000
 
 
@@ -58,7 +57,6 @@ def summarise(
         evidence=evidence(fit),
         signal_se=None if fit.signal_se is None else by_source(fit.signal_se),
         signal_qvalue=None if qvalue is None else by_source(qvalue),
-        readout=fit.readout,
         **bands,
     )
 
@@ -74,14 +72,11 @@ def evidence(fit: Fit) -> pd.DataFrame:
 def _verdicts(fit: Fit, total: float, names: pd.DataFrame, notes: Notes, *, blind: bool) -> pd.DataFrame:
     pattern = fit.weights != 0
     ranks = structure(pattern)
-    stability, widths = np.full(len(names), np.nan) if fit.stability is None else fit.stability, {}
+    stability, widths = np.full(len(names), np.nan), {}
     # A method may know better than the zeros alone: non-negativity or a known spectrum can also fix a source.
     unique = ranks.compliant & (ranks.non_versatile | (not blind)) if fit.ambiguous is None else ~fit.ambiguous
-    unstable = unique & (stability < STABLE)
     if not unique.all():
         notes.warn(f"Other answers fit as well for {listing(names.index[~unique])}: the data do not determine them.")
-    if unstable.any():
-        notes.warn(f"These sources change when the data are resampled: {listing(names.index[unstable])}.")
     if fit.weight_width is not None and fit.signal_width is not None:
         stability = 1 - np.maximum(fit.weight_width, fit.signal_width)
         widths = {"signal_width": fit.signal_width, "weight_width": fit.weight_width}
@@ -91,7 +86,7 @@ def _verdicts(fit: Fit, total: float, names: pd.DataFrame, notes: Notes, *, blin
         "non_versatile": ranks.non_versatile,
         "compliant": ranks.compliant,
         "stability": stability,
-        "determined": unique & ~unstable,
+        "determined": unique,
     }
     return pd.DataFrame(columns | {name: column.to_numpy() for name, column in names.items()} | widths, names.index)
 
