@@ -43,6 +43,7 @@ def test_conditions_are_compared_with_donors_as_replicates(found):
     assert (called["difference"] > 0).all()
 
 
+@pytest.mark.filterwarnings("ignore:Writing zarr v2")
 @pytest.mark.parametrize("form", ["dense", "by gene", "shuffled", "zarr"])
 def test_every_form_gives_one_answer(made, found, form, tmp_path, monkeypatch):
     data = made[0].copy()

@@ -15,6 +15,12 @@ from unweave.messages import InputError, Notes, listing
 from unweave.result import Sources
 from unweave.screen.names import control_kind
 
+#: The effects model speaks of screens.
+_WORDS, _ASIDE = (
+    {"gene": "source", "perturbation": "level", "effect": "difference"},
+    ", and the shifts are in `composition`",
+)
+
 
 def levels_of(samples: pd.DataFrame, by: str) -> pd.Series:
     """The column `by`, in any letter case."""
@@ -58,7 +64,9 @@ def with_differences(
     effects = compare_groups(result.signals.to_numpy().T, samples, result.signals.index, aside := Notes(), **options)
     for record, sentences in ((notes.say, aside.facts), (notes.warn, aside.warnings)):
         for sentence in sentences:
-            record(re.sub(r"\bgene(?=s?\b)", "source", sentence))
+            record(
+                re.sub(rf"\b({'|'.join(_WORDS)})(?=s?\b)", lambda word: _WORDS[word[0]], sentence.replace(_ASIDE, ""))
+            )
     difference, se, pvalue = (table.to_numpy(float) for table in (effects.effect, effects.se, effects.pvalue))
 
     text, regulons = column.astype(str).where(column.notna()).to_numpy(), found.regulons
@@ -80,9 +88,10 @@ def with_differences(
             "qvalue": qvalues_from_pvalues(pvalue).ravel(),
         }
     )
+    loose = result.sources.query("not named and not determined").index  # these come last
     return replace(
         result,
-        differences=table.sort_values("pvalue", kind="stable", ignore_index=True),
+        differences=table.iloc[np.lexsort((table["pvalue"], table["source"].isin(loose)))].reset_index(drop=True),
         points=result.points.assign(**{str(column.name): column.to_numpy()}),
         settings=result.settings | {"by": str(column.name), "fdr": 0.05},
     )

@@ -77,10 +77,15 @@ def find_regulons(
             assay, notes, prior=aligned, log=log, compared=bool(comparison), n_sources=n_sources, centre=centre
         )
     else:
-        logs, levels = on_log_scale(table, notes, log=log)
-        found = in_table(logs, notes, prior=aligned, n_sources=n_sources, centre=centre)
+        logs, levels = on_log_scale(_rounded(table), notes, log=log)
+        found = in_table(_rounded(logs), notes, prior=aligned, n_sources=n_sources, centre=centre)
         found = found if levels is None else replace(found, outputs=found.outputs.assign(level=levels))
     result = replace(
         as_sources(found, notes, references=references, n_sources=n_sources), settings={"cells": table is None}
     )
     return with_differences(result, found, assay.samples, notes, **comparison) if comparison else result
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """To single precision, so that the answer does not depend on how the values were stored."""
+    return table.astype(np.float32).astype(float)

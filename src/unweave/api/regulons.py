@@ -13,7 +13,7 @@ from unweave.regulons.cells import Cells, logged, read_cells, some_cells, summar
 from unweave.regulons.fit import fit_regulons, standardised
 from unweave.regulons.model import FEWEST_EDGES, Regulons
 from unweave.regulons.readout import packed, qvalues, read_table
-from unweave.regulons.table import first_copies, summarise_table
+from unweave.regulons.table import fingerprints, first_copies, summarise_table
 from unweave.regulons.verdicts import edge_tables, verdicts
 from unweave.result import Sources
 from unweave.screen.assay import Assay
@@ -46,22 +46,24 @@ def in_table(
     table: pd.DataFrame, notes: Notes, *, prior: Prior | None, n_sources: int | None = None, centre: bool | None = None
 ) -> Found:
     """Fit genes × samples, which are on a log scale."""
-    values = table.to_numpy(np.float32).astype(float)  # so that the answer does not depend on how they were stored
+    values = table.to_numpy()
     centre = _has_baseline(values, centre, notes, guess=prior is not None)
     highest, lowest = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
-    genes = highest - lowest > 1e-12 * np.abs(highest) if centre else (highest > 0) | (lowest < 0)
-    _check_variation(genes, prior, notes)
-    genes |= ~np.isnan(highest) & (values.shape[1] == 1 or not genes.any())
-    copies = first_copies(values) if highest[genes].any() and (highest > lowest).any() else np.arange(values.shape[1])
+    varies = highest - lowest > 1e-12 * np.abs(highest) if centre else (highest > 0) | (lowest < 0)
+    _check_variation(varies, prior, notes)
+    genes = np.flatnonzero(varies | ~np.isnan(highest) & (values.shape[1] == 1 or not varies.any()))
+    genes, order = genes[np.argsort(fingerprints(values[genes]))], np.argsort(fingerprints(values.T))
+    used, back = values[np.ix_(genes, order)], np.argsort(order)
+    copies = first_copies(used) if highest[genes].any() and (highest > lowest).any() else np.arange(len(order))
     if repeats := len(copies) - len(set(copies)):
         notes.say(f"Found {counted(repeats, 'exact copy', 'exact copies')} among the samples, and fitted each once.")
-    summary = summarise_table(values[genes], centre=centre, copies=copies)
+    summary = summarise_table(used, centre=centre, copies=copies)
     baseline, deviations = np.nan_to_num(highest * centre), np.zeros(values.shape)
-    baseline[genes], deviations[genes] = summary.baseline, summary.values
-    regulons, failed = fit_regulons(summary.scores, genes, prior, n_sources)
+    baseline[genes], deviations[genes] = summary.baseline, summary.values[:, back]
+    regulons, failed = fit_regulons(summary.scores, genes, len(values), prior, n_sources)
     activities, factors = read_table(regulons.readout, deviations)
     regulons = standardised(regulons, activities, 0 if prior is None else len(prior.regulators))
-    if (outlying := summary.outliers()).any():
+    if (outlying := summary.outliers()[back]).any():
         notes.warn(
             f"These samples are far noisier than the others, and count for little: {listing(table.columns[outlying])}."
         )
@@ -76,7 +78,7 @@ def in_table(
         prior=prior,
         activities=activities,
         factors=factors,
-        errors=regulons.errors(activities, factors, summary.noise),
+        errors=regulons.errors(activities, factors, summary.noise[back]),
         outputs=pd.DataFrame(outputs, table.index),
         points=pd.DataFrame({"residual": np.sqrt(mean(left, axis=0)), "outlier": outlying}, table.columns),
     )
@@ -111,16 +113,16 @@ def in_cells(
     if not rows.data.any():
         raise InputError("The matrix holds only zeros or missing values. Check the file, or choose a layer=.")
     scores, genes, baseline = summarise_cells(logged(rows, depth), centre=centre is not False)
-    _check_variation(genes, prior, notes)
+    _check_variation(np.isin(np.arange(len(baseline)), genes), prior, notes)
     prior = None if prior is None else _affordable(prior, n_cells, notes)
-    regulons, failed = fit_regulons(scores, genes, prior, n_sources)
+    regulons, failed = fit_regulons(scores, genes, len(baseline), prior, n_sources)
     tested = len(regulons.white) * n_cells <= MOST_TESTED
     activities, factors = read_cells(Cells(matrix, depth), regulons.readout, baseline, with_factors=tested or compared)
     regulons = standardised(regulons, activities, 0 if prior is None else len(prior.regulators))
     if not tested:
         notes.say("With so many cells, single activities have no standard errors. Set by= to test groups of cells.")
 
-    components, squares = np.zeros((len(genes), scores.values.shape[1])), np.zeros((2, len(genes)))
+    components, squares = np.zeros((len(baseline), scores.values.shape[1])), np.zeros((2, len(baseline)))
     components[genes] = scores.values
     left = components - regulons.weights() @ read_table(regulons.readout, components)[0]
     squares[:, genes] = np.sum(left[genes] ** 2, axis=1) + scores.rest, scores.squares()

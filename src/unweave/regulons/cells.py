@@ -80,9 +80,10 @@ def logged(rows: sparse.csr_array, depth: float | None) -> sparse.csr_array:
 def some_cells(matrix: Matrix, names: pd.Index) -> sparse.csr_array:
     """The cells to learn from. They are drawn by their names, so their order in the file makes no difference."""
     wanted = max(int(_LEARNED_VALUES / max(filled_share(matrix) * matrix.shape[1], 1)), _FEWEST_LEARNED)
-    chosen = np.zeros(len(names), bool)
-    chosen[np.argsort(pd.util.hash_array(names.astype(str).to_numpy(object)), kind="stable")[:wanted]] = True
-    return sparse.vstack(list(Cells(matrix).map(partial(_chosen, chosen), "Drawing cells")), format="csr")
+    drawn = np.argsort(pd.util.hash_array(names.astype(str).to_numpy(object)), kind="stable")[:wanted]
+    chosen = np.isin(np.arange(len(names)), drawn)
+    rows = sparse.vstack(list(Cells(matrix).map(partial(_chosen, chosen), "Drawing cells")), format="csr")
+    return rows[np.cumsum(chosen)[drawn] - 1]
 
 
 def _chosen(chosen: np.ndarray, first: int, rows: sparse.csr_array) -> sparse.csr_array:
@@ -90,15 +91,16 @@ def _chosen(chosen: np.ndarray, first: int, rows: sparse.csr_array) -> sparse.cs
 
 
 def summarise_cells(rows: sparse.csr_array, *, centre: bool) -> tuple[Scores, np.ndarray, np.ndarray]:
-    """The scores of the genes that vary, their mask, and each gene's baseline."""
+    """The scores of the genes that vary, their numbers, and each gene's baseline."""
     n_cells, values = rows.shape[0], rows.data.astype(float)
     baseline = np.bincount(rows.indices, values, rows.shape[1]) / n_cells * centre
     squares = np.bincount(rows.indices, values**2, rows.shape[1]) - n_cells * baseline**2
-    genes = squares > 1e-9 * n_cells * baseline**2
+    genes = np.flatnonzero(squares > 1e-9 * n_cells * baseline**2)
+    genes = genes[np.argsort(squares[genes], kind="stable")]  # so that their order makes no difference either
     detected = np.bincount(rows.indices, values != 0, rows.shape[1])[genes]
     seen = detected / (detected + FEW_CELLS)  # a gene in a few cells tells little, and would pass for a source
     deviation = np.sqrt(gene_variances(squares[genes], (n_cells - centre) * seen))
-    even = rows[:, genes].multiply((1 / deviation).astype(np.float32)).tocsr()
+    even = rows[:, genes].multiply((1 / deviation).astype(np.float32)).tocsr().sorted_indices()
     mean, blocks = baseline[genes] / deviation, [even[first : first + 1024] for first in range(0, n_cells, 1024)]
 
     def covariance_times(columns: np.ndarray) -> np.ndarray:

@@ -19,11 +19,11 @@ _FEWEST_FOR_LEVELS = 1000  # genes; a small panel has too few others to compare 
 
 
 def fit_regulons(
-    scores: Scores, genes: np.ndarray, prior: Prior | None, n_unnamed: int | None
+    scores: Scores, genes: np.ndarray, n_genes: int, prior: Prior | None, n_unnamed: int | None
 ) -> tuple[Regulons, np.ndarray]:
     """The sources, and the evidence of the proposals that failed.
 
-    The `scores` are those of the genes in the mask `genes`, and the answer is for all. The regulators do not depend on
+    The `scores` are those of the `genes` with these numbers, and the answer is for all `n_genes`. The regulators do not depend on
     `n_unnamed`.
     """
     whole, failed, found, curves = scores.squares(), np.zeros(0), _no_sources(scores), _level_curves(scores)
@@ -41,14 +41,14 @@ def fit_regulons(
                 scores = replace(scores, values=scores.values - smooth * deviation)
             unnamed, failed = fit_unnamed(scores, n_unnamed, whole)
             found = _after(found, unnamed)
-    return _for_all(found, genes), failed
+    return _for_all(found, genes, n_genes), failed
 
 
 def activities_in_contrasts(values: np.ndarray, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Regulators × contrasts, their standard errors and their q-values, from genes × contrasts."""
-    genes = ~np.isnan(values).all(axis=1)
+    genes = np.flatnonzero(~np.isnan(values).all(axis=1))
     table = summarise_table(values[genes], centre=False, copies=np.arange(values.shape[1]))
-    regulons, filled = fit_regulons(table.scores, genes, prior, 0)[0], np.zeros(values.shape)
+    regulons, filled = fit_regulons(table.scores, genes, len(values), prior, 0)[0], np.zeros(values.shape)
     filled[genes] = table.values
     activities, factors = read_table(regulons.readout, filled)
     errors = regulons.errors(activities, factors, table.noise)
@@ -57,13 +57,12 @@ def activities_in_contrasts(values: np.ndarray, prior: Prior) -> tuple[np.ndarra
 
 def _named(scores: Scores, genes: np.ndarray, prior: Prior, covariates: np.ndarray) -> Regulons:
     """Regulators with the same targets are fitted as one. They share its activity, and split its weights."""
-    rows, columns = np.nonzero(prior.confidence)
-    rows, columns = (part[genes[rows] & (prior.twins[columns] == columns)] for part in (rows, columns))
+    rows, columns = np.nonzero((prior.confidence > 0)[genes] & (prior.twins == np.arange(len(prior.twins))))
     fitted, sources = np.unique(columns, return_inverse=True)
-    weights, confidence = (table[rows, columns].astype(float) for table in (prior.weights, prior.confidence))
+    weights, confidence = (table[genes[rows], columns].astype(float) for table in (prior.weights, prior.confidence))
     typical = np.sqrt(np.bincount(sources, weights**2) / np.maximum(np.bincount(sources, weights != 0), 1))
     stated = Stated(
-        genes=np.cumsum(genes)[rows] - 1,
+        genes=rows,
         sources=sources,
         weights=weights / np.where(typical > 0, typical, 1)[sources],
         confidence=confidence / confidence.max(),
@@ -130,12 +129,12 @@ def _no_sources(scores: Scores) -> Regulons:
     )
 
 
-def _for_all(found: Regulons, genes: np.ndarray) -> Regulons:
+def _for_all(found: Regulons, genes: np.ndarray, n_genes: int) -> Regulons:
     """With the genes that were left out put back."""
-    back, readout = sparse.eye_array(len(genes), format="csr")[genes], found.readout
+    back, readout = sparse.eye_array(n_genes, format="csr")[genes], found.readout
     return replace(
         found,
-        pairs=found.pairs.assign(gene=np.flatnonzero(genes)[found.pairs["gene"]]),
+        pairs=found.pairs.assign(gene=genes[found.pairs["gene"]]),
         readout=replace(readout, targets=readout.targets @ back, factors=readout.factors @ back),
         noise=found.noise @ back,
     )

@@ -35,6 +35,14 @@ class Table:
         return logs > max(np.log(WILD_SAMPLE), 4 * np.median(np.abs(logs)) / _MEDIAN_SIZE)
 
 
+def fingerprints(values: np.ndarray) -> np.ndarray:
+    """A number for each row that does not depend on the order of the columns.
+
+    Genes and samples are fitted in the order of these, or rounding could lead a search to another answer.
+    """
+    return np.nansum(np.sort(values, axis=1) * np.random.default_rng(0).normal(size=values.shape[1]), axis=1)
+
+
 def first_copies(values: np.ndarray) -> np.ndarray:
     """For each sample, the first one with the same values."""
     prints = np.nansum(values * np.random.default_rng(0).normal(size=(len(values), 1)), axis=0)
