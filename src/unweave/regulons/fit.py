@@ -23,8 +23,7 @@ def fit_regulons(
 ) -> tuple[Regulons, np.ndarray]:
     """The sources, and the evidence of the proposals that failed.
 
-    The `scores` are those of the `genes` with these numbers, and the answer is for all `n_genes`. The regulators do not depend on
-    `n_unnamed`.
+    The `scores` are those of the `genes` with these numbers, of `n_genes`. Regulators do not depend on `n_unnamed`.
     """
     whole, failed, found, curves = scores.squares(), np.zeros(0), _no_sources(scores), _level_curves(scores)
     with serial_blas():
