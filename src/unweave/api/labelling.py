@@ -36,7 +36,7 @@ def labelled(
         fit = fit if given else fit.scaled(signs_by(sets, fit.weights, matches))
     names = name_sources(given, len(fit.signals), matches, "source", notes)
     result = summarise(fit, table, names, notes, blind=prior is None, signed=kind == "expression")
-    return result if prior is None else with_revision(result, fit, prior.pattern)
+    return result if prior is None else with_revision(result, prior.pattern, fit.probability)
 
 
 def spectra_on_axis(data: Any, table: pd.DataFrame, what: str, notes: Notes) -> pd.DataFrame:

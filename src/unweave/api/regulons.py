@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from unweave.io.networks import read_edges
 from unweave.matrix.prior import Prior, align_prior
@@ -14,12 +15,13 @@ from unweave.regulons.fit import fit_regulons, standardised
 from unweave.regulons.model import FEWEST_EDGES, Regulons
 from unweave.regulons.readout import packed, qvalues, read_table
 from unweave.regulons.table import fingerprints, first_copies, summarise_table
-from unweave.regulons.verdicts import edge_tables, verdicts
+from unweave.regulons.verdicts import edge_table, verdicts
 from unweave.result import Sources
 from unweave.screen.assay import Assay
 from unweave.screen.scale import ADDITIVE, guess_scale
 from unweave.sources.baseline import guess_centre, holds_levels
 from unweave.sources.naming import match_gene_sets, name_sources, signs_by
+from unweave.sources.revision import with_revision
 
 #: Activities of cells, as regulators × cells: with more than the first number there are no standard errors, and no
 #: regulators with under five targets. Beyond the second, only the regulators with the most targets are kept.
@@ -173,20 +175,17 @@ def as_sources(found: Found, notes: Notes, *, references: Any, n_sources: int | 
 
     outputs = found.outputs.drop(columns="whole").assign(noise=regulons.noise, outlier=False)
     outputs["explained"] = (1 - outputs["residual"] ** 2 / found.outputs["whole"]).fillna(0).clip(0, 1)
-    edges, prior_edges = edge_tables(regulons.pairs, genes, names.index, prior)
+    about = verdicts(regulons, weights, activities, found.outputs["whole"].sum(), names.index, prior, notes)
     strengths = [np.sort(part)[::-1] for part in (regulons.sources["evidence"][len(given) :], found.failed)]
     numbers = pd.RangeIndex(1, sum(map(len, strengths)) + 1, name="component")
-    return Sources(
+    result = Sources(
         weights=pd.DataFrame(weights, genes.rename("output"), names.index.rename(None), copy=False),
         signals=pd.DataFrame(activities, names.index, samples, copy=False),
-        edges=edges,
-        prior_edges=prior_edges,
-        sources=verdicts(regulons, weights, activities, found.outputs["whole"].sum(), names.index, prior, notes).join(
-            names
+        edges=edge_table(regulons.pairs, genes, names.index),
+        sources=about.join(names),
+        outputs=outputs.filter(["baseline", "noise", "residual", "explained", "outlier", "level"]).rename_axis(
+            "output"
         ),
-        outputs=outputs[
-            ["baseline", "noise", "residual", "explained", "outlier", *outputs.filter(["level"])]
-        ].rename_axis("output"),
         points=found.points.rename_axis("point"),
         evidence=pd.DataFrame(
             {"strength": np.concatenate(strengths), "noise": 1.0, "kept": numbers <= n_unnamed}, numbers
@@ -195,6 +194,9 @@ def as_sources(found: Found, notes: Notes, *, references: Any, n_sources: int | 
         signal_qvalue=by_source(None if found.errors is None else qvalues(activities, found.errors)),
         readout=packed(regulons.readout),
     )
+    pairs = regulons.pairs
+    probability = sparse.csr_array((pairs["probability"], (pairs["gene"], pairs["source"])), weights.shape)
+    return result if prior is None else with_revision(result, prior.pattern, probability)
 
 
 def _has_baseline(values: np.ndarray, centre: bool | None, notes: Notes, *, guess: bool) -> bool:

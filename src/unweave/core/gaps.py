@@ -7,28 +7,20 @@ from unweave.core.lowrank import principal_components
 _SWEEPS = 8
 
 
-def least_squares(
-    design: np.ndarray, values: np.ndarray, precision: np.ndarray | None = None, ridge: np.ndarray | float = 0.0
-) -> np.ndarray:
+def least_squares(design: np.ndarray, values: np.ndarray, precision: np.ndarray | None = None) -> np.ndarray:
     """Terms × columns: each column of `values` regressed on `design`, over the rows where it is not NaN.
 
-    `precision` weighs the rows, and `ridge` is the prior precision of each term. Terms that the rows cannot tell apart
-    get the solution of least length.
+    `precision` weighs the rows. Terms that the rows cannot tell apart get the solution of least length.
     """
-    seen = ~np.isnan(values)
     weighted = design.T if precision is None else design.T * precision
-    scores = weighted @ np.where(seen, values, 0)
-    prior = np.diag(np.broadcast_to(ridge, design.shape[1]))
-    whole = weighted @ design + prior
-    coefficients = np.linalg.lstsq(whole, scores)[0]
+    scores, seen = weighted @ np.nan_to_num(values), ~np.isnan(values)
     alike: dict[bytes, list[int]] = {}
-    for column in np.flatnonzero(~seen.all(axis=0)):
-        alike.setdefault(seen[:, column].tobytes(), []).append(int(column))
-    solve = np.linalg.solve if np.all(np.asarray(ridge) > 0) else lambda gram, score: np.linalg.lstsq(gram, score)[0]
+    for column, rows in enumerate(seen.T):
+        alike.setdefault(rows.tobytes(), []).append(column)
     for columns in alike.values():
         rows = seen[:, columns[0]]
-        coefficients[:, columns] = solve(weighted[:, rows] @ design[rows] + prior, scores[:, columns])
-    return coefficients
+        scores[:, columns] = np.linalg.lstsq(weighted[:, rows] @ design[rows], scores[:, columns])[0]
+    return scores
 
 
 def fill_gaps(values: np.ndarray, rank: int, start: np.ndarray | None = None) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from unweave.core.products import product
+from unweave.regulons.edges import regress_genes
 from unweave.regulons.model import (
     FOLLOWING,
     HUMP,
@@ -23,17 +24,13 @@ from unweave.regulons.model import (
     Stated,
 )
 from unweave.regulons.noise import find_background, gene_variances, moderated
-from unweave.regulons.signs import learn_signs
-from unweave.regulons.weights import with_new_edges
+from unweave.regulons.signs import Signs, learn_signs
 
-_STEPS = 30
+_STEPS, _SWEEPS = 30, 3  # for each `τ`, and for new edges
 
 
-def fit_alone(scores: Scores, stated: Stated, covariates: np.ndarray) -> tuple[Regulons, np.ndarray]:
-    """The regulators, and the mask of those that may be active.
-
-    `covariates`, genes × a few, mark what all comparable genes do alike.
-    """
+def fit_alone(scores: Scores, stated: Stated, covariates: np.ndarray) -> Regulons:
+    """`covariates`, genes × a few, mark what all comparable genes do alike. The `sources` say which may be `active`."""
     variance = gene_variances(scores.squares(), scores.freedom * scores.seen)
     deviation, unit = np.sqrt(variance), (variance / np.median(variance)) ** LOUDNESS
     common = np.linalg.qr(covariates * unit[:, None])[0]
@@ -67,28 +64,25 @@ def fit_alone(scores: Scores, stated: Stated, covariates: np.ndarray) -> tuple[R
         gain, variances = np.c_[gain, prior / (prior + chance)], np.c_[variances, prior * chance / (prior + chance)]
 
     activities = gain[:, : len(axes)] * estimates
-    pairs, fitted = with_new_edges(whitened, noise, unit, eigenvalues, activities, stated, signs)
+    pairs, fitted = _with_new_edges(whitened, noise, unit, eigenvalues, activities, stated, signs)
     left = np.sum((whitened - fitted) ** 2 * eigenvalues, axis=1) * variance + scores.rest
     pairs[["weight", "se"]] *= deviation[pairs["gene"], None]
     white = gain[:, -1:]
     beyond = (activities - white * estimates)[:, :rank] * np.sqrt(eigenvalues[:rank])
-    about = {"evidence": signs.evidence / STRONG_EVIDENCE, "stability": np.nan, "dense": False}
-    return (
-        Regulons(
-            pairs=pairs,
-            sources=pd.DataFrame(about | {"relative": (1 - HUMP**2) * reliance}),  # a few weights have an unknown mean
-            readout=Readout(
-                targets=sparse.vstack([targets, sparse.csr_array(common.T / deviation)], format="csr"),
-                factors=axes[:, :rank].T @ scores.projection,
-                mixing=np.c_[np.diag(white[:, 0]), -white * (means @ common), beyond],
-            ),
-            white=variances[:, -1],
-            excess=variances[:, :rank] - variances[:, -1:],
-            noise=np.sqrt(moderated(left, scores.freedom * scores.seen)),
-            converged=signs.converged,
-        ).scaled(stated.scales(signs.probability, np.sign(signs.weight) * HUMP * (unit * deviation)[stated.genes])),
-        signs.active,
-    )
+    about = {"evidence": signs.evidence / STRONG_EVIDENCE, "active": signs.active, "stability": np.nan, "dense": False}
+    return Regulons(
+        pairs=pairs,
+        sources=pd.DataFrame(about | {"relative": (1 - HUMP**2) * reliance}),  # a few weights have an unknown mean
+        readout=Readout(
+            targets=sparse.vstack([targets, sparse.csr_array(common.T / deviation)], format="csr"),
+            factors=axes[:, :rank].T @ scores.projection,
+            mixing=np.c_[np.diag(white[:, 0]), -white * (means @ common), beyond],
+        ),
+        white=variances[:, -1],
+        excess=variances[:, :rank] - variances[:, -1:],
+        noise=np.sqrt(moderated(left, scores.freedom * scores.seen)),
+        converged=signs.converged,
+    ).scaled(stated.scales(signs.probability, np.sign(signs.weight) * HUMP * (unit * deviation)[stated.genes]))
 
 
 def _kept_shares(estimates: np.ndarray, error: np.ndarray, shape: np.ndarray, rank: int) -> np.ndarray:
@@ -107,3 +101,37 @@ def _kept_shares(estimates: np.ndarray, error: np.ndarray, shape: np.ndarray, ra
             tau = np.maximum((shown + borrowed * shown.sum() / known.sum()) / (known + borrowed), least)
         kept[:, part] = shares
     return kept
+
+
+def _with_new_edges(
+    whitened: np.ndarray,
+    noise: np.ndarray,
+    unit: np.ndarray,
+    eigenvalues: np.ndarray,
+    activities: np.ndarray,
+    stated: Stated,
+    signs: Signs,
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The pairs, and what they explain of the `whitened` genes. Only a regulator with evidence gains edges."""
+    called = signs.weight * (signs.probability > 0.5)
+    fitted = sparse.csr_array((called, (stated.genes, stated.sources)), (len(unit), len(activities))) @ activities
+    # Regulators that share a gene have each claimed all of it.
+    share = ((np.sum(whitened * fitted * eigenvalues, axis=1) + 1) / (fitted**2 @ eigenvalues + 1)).clip(0.01, 1)
+    fitted *= share[:, None]
+    old = {"gene": stated.genes, "source": stated.sources, "probability": signs.probability}
+    old |= {"weight": signs.weight * share[stated.genes], "se": signs.se * share[stated.genes]}
+
+    active = signs.evidence > STRONG_EVIDENCE
+    own, activities = stated.of(active), activities[active]
+    scores, gram = product(whitened - fitted, activities.T) / unit[:, None], activities @ activities.T
+    priors = np.tile([1 / len(unit), 0.5, HUMP, 1 - HUMP**2, 0], (len(gram), 1))
+    means, precision, barred = np.zeros(scores.shape), unit**2 / noise, np.zeros((len(own.genes), 2))
+    for _ in range(_SWEEPS):
+        probability = regress_genes(scores.copy(), gram, precision, priors, own, barred, means)[0]
+        priors[:, 0] = np.minimum((probability.sum(axis=0) + 1) / len(unit), 0.5)
+    genes, sources = np.nonzero(probability > 0.5)
+    new = {"gene": genes, "source": np.flatnonzero(active)[sources], "probability": probability[genes, sources]}
+    new["weight"] = means[genes, sources] / new["probability"] * unit[genes]
+    new["se"] = unit[genes] / np.sqrt(np.diag(gram)[sources] * precision[genes] + 1 / (1 - HUMP**2))
+    fitted += sparse.csr_array((new["weight"], (genes, sources)), means.shape) @ activities
+    return pd.concat([pd.DataFrame(old), pd.DataFrame(new)], ignore_index=True), fitted

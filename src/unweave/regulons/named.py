@@ -17,8 +17,10 @@ from unweave.regulons.readout import read_table
 
 def fit_named(scores: Scores, stated: Stated, covariates: np.ndarray) -> Regulons:
     """With each activity as the change that it makes in a typical target."""
-    found, active = fit_alone(scores, stated, covariates)
-    active |= active.mean() > 0.5  # a weak regulon may then be found too
+    found = fit_alone(scores, stated, covariates)
+    active = found.sources["active"].to_numpy() | (
+        found.sources["active"].mean() > 0.5
+    )  # a weak regulon may then be found too
     if scores.of_cells or not (0 < active.sum() < min(scores.freedom, MOST_COMPONENTS)):
         return found
     if (joint := _together(scores, stated.of(active), found.take(np.flatnonzero(active)))) is None:

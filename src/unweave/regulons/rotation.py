@@ -31,11 +31,9 @@ def leading_scores(scores: Scores, least: np.ndarray) -> tuple[np.ndarray, np.nd
         eigenvalues, axes = leading_eigenvectors(cross_product(even, even))
         removed = np.arange(len(eigenvalues))
         rank = np.cumprod(eigenvalues > noise_edge(*(np.maximum(n - removed, 1) for n in shape))).sum()
-        if (
-            2 * shape[1] < shape[0]
-            and (above := rank_above_noise(eigenvalues, squares @ (1 / variance), shape)) <= most
-        ):
-            rank = above  # few samples make the edge too wide for such errors to pass
+        above = rank_above_noise(eigenvalues, squares @ (1 / variance), shape)
+        if 2 * shape[1] < shape[0] and above <= most:  # few samples make the edge too wide for such errors to pass
+            rank = above
         components = product(even, axes[:, : np.clip(rank, 1, most)])
         taken = components[:, : min(rank, int(BACKGROUND_SHARE * min(shape)))] ** 2
         leverage = np.minimum(taken @ (1 / eigenvalues[: taken.shape[1]]), 0.9)

@@ -1,4 +1,4 @@
-"""A fit as tables: its edges, what became of the prior's, and whether the data determine each source."""
+"""A fit as tables: its edges, and whether the data determine each source."""
 
 import numpy as np
 import pandas as pd
@@ -11,33 +11,12 @@ from unweave.sources.identifiability import structure
 _ONE_SAMPLE = 0.25  # the share of an activity's squares that must lie outside its largest sample
 
 
-def edge_tables(
-    pairs: pd.DataFrame, genes: pd.Index, names: pd.Index, prior: Prior | None
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """The edges, by source and strongest first; and with a prior, each of its edges and each new one."""
-
-    def labelled(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-        ends = {"source": names[table["source"]], "target": genes[table["gene"]]}
-        return pd.DataFrame(ends | {column: table[column].to_numpy() for column in columns})
-
+def edge_table(pairs: pd.DataFrame, genes: pd.Index, names: pd.Index) -> pd.DataFrame:
+    """By source, and the strongest first."""
     edges = pairs[pairs["probability"] > 0.5]
     edges = edges.iloc[np.lexsort((-edges["weight"].abs(), edges["source"]))]
-    if prior is None:
-        return labelled(edges, ["weight", "se", "probability"]), None
-    stated = pd.DataFrame(np.argwhere(prior.pattern), columns=["gene", "source"]).assign(status="kept")
-    edges = edges.merge(stated, how="left").fillna({"status": "new"})
-    revised = pairs[pairs["source"] < len(prior.regulators)].merge(
-        stated, how="outer", on=["source", "gene"], sort=True
-    )
-    called = revised["probability"] > 0.5
-    revised = revised.assign(
-        weight=revised["weight"].where(called, 0),
-        probability=revised["probability"].fillna(0),
-        status=revised["status"].fillna("new").where(called, "dropped"),
-    )[called | revised["status"].notna()]
-    return labelled(edges, ["weight", "se", "probability", "status"]), labelled(
-        revised, ["weight", "probability", "status"]
-    )
+    ends = {"source": names[edges["source"]], "target": genes[edges["gene"]]}
+    return pd.DataFrame(ends | {column: edges[column].to_numpy() for column in ("weight", "se", "probability")})
 
 
 def verdicts(

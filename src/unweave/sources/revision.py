@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from unweave.result import Sources
-from unweave.sources.fit import Fit
 
 
-def with_revision(result: Sources, fit: Fit, pattern: np.ndarray) -> Sources:
+def with_revision(result: Sources, pattern: np.ndarray, probability: np.ndarray | sparse.csr_array | None) -> Sources:
     """The result with a `status` for each edge. The prior's `pattern` is outputs × the first sources."""
-    found = fit.weights[:, : pattern.shape[1]] != 0
-    columns, rows = np.nonzero((pattern | found).T)
+    weights = result.weights.to_numpy()
+    columns, rows = np.nonzero((pattern | (weights[:, : pattern.shape[1]] != 0)).T)
     revised = pd.DataFrame(
         {
             "source": result.weights.columns[columns],
             "target": result.weights.index[rows],
-            "weight": fit.weights[rows, columns],
-            "probability": np.nan if fit.probability is None else fit.probability[rows, columns],
-            "status": np.where(pattern[rows, columns], np.where(found[rows, columns], "kept", "dropped"), "new"),
+            "weight": weights[rows, columns],
+            "probability": np.nan if probability is None else probability[rows, columns],
+            "status": np.where(pattern[rows, columns], np.where(weights[rows, columns], "kept", "dropped"), "new"),
         }
     )
     edges = result.edges.merge(revised[["source", "target", "status"]], how="left").fillna({"status": "new"})
