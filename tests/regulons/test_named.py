@@ -119,6 +119,13 @@ def test_a_shuffled_prior_does_not_take_over_the_real_regulators():
     assert (found.signal_qvalue < 0.05).mean(axis=None) < 0.01
 
 
+def test_many_weak_hints_do_not_pick_a_program():
+    made, rng = simulated(n_genes=3000, n_regulators=40, n_samples=60, noise=0.5), np.random.default_rng(0)
+    edges = pd.DataFrame({"source": np.repeat(list("ABCDEF"), 600), "target": rng.choice(made.data.index, 3600)})
+    found = find_sources(made.data, 0, edges.assign(confidence=np.where(np.arange(3600) % 100, 0.05, 1)))
+    assert (found.signal_qvalue < 0.05).mean(axis=None) < 0.01
+
+
 def test_twins_share_one_activity_with_their_own_signs():
     made = simulated(seed=7)
     twin = made.prior.query("source == 'TF1'").assign(source="twin", weight=lambda edges: -edges["weight"])

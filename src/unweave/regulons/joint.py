@@ -25,7 +25,7 @@ from unweave.regulons.noise import find_background, moderated
 from unweave.regulons.rotation import leading_scores
 from unweave.regulons.strength import sparsity, strengths
 
-#: The fit has settled when no source's weights have turned by more: one less the cosine, so about 5°.
+#: The fit has settled when at most one source in fifty has turned by more: one less the cosine, so about 5°.
 SETTLED, MOST_SWEEPS = 4e-3, 80
 #: In the first sweeps every gene may respond a little, by this share of the weights' variance. That lets a source shed
 #: a faint copy of another, which would fit just as well. Edges are then all of about one size, and the null is normal.
@@ -88,7 +88,7 @@ class Joint:
         return found
 
     def sweep(self, annealing: float = 0.0, *, white: bool = False) -> float:
-        """One round of updates, and the largest turn of a source's weights. With `white`, `Σ` is `I`."""
+        """One round of updates, and how far the sources' weights have turned. With `white`, `Σ` is `I`."""
         self._update_activities()
         self._update_noise(white=white)
         return self._update_edges(annealing)
@@ -155,7 +155,8 @@ class Joint:
         chance = np.minimum((n - kept + 0.5) / (len(means) + 1), _MOST_CHANCE)  # or every gene would soon be in
         self.priors = np.c_[chance, (n_up + 1) / (n + 2), hump, square - hump**2]
         inner = np.einsum("ij,ij->j", means, before) + 1e-150
-        return float(1 - np.min(inner / np.sqrt(lengths * np.einsum("ij,ij->j", before, before) + 1e-300), initial=1))
+        turns = 1 - inner / np.sqrt(lengths * np.einsum("ij,ij->j", before, before) + 1e-300)
+        return float(np.sort(np.r_[0, turns])[-1 - len(turns) // 50])
 
     def z_scores(self) -> np.ndarray:
         """Genes × sources: each pair's, given the gene's other weights."""

@@ -60,7 +60,8 @@ def learn_signs(
         loudness = np.sqrt(shown / expected)[sources] * relative[at]
         found[:5, at] = posteriors(power * z * loudness, power * loudness**2, priors.take(at, axis=1))
         found[5, at], found[6, at] = power * loudness, z
-        change = (found[0, at] - found[1, at]) * size[at] - influence[at]
+        most = stated.confidence[at]  # or a few that agree would be picked from many weak hints
+        change = (found[0, at] - found[1, at]).clip(-most, most) * size[at] - influence[at]
         # All targets move at once, so each goes part of the way, and less in a regulon that has overshot.
         step[np.bincount(sources, change * last[at], n) < 0] /= 2
         influence[at], last[at] = influence[at] + change * step[sources], change

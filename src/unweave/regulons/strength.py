@@ -24,7 +24,9 @@ def strengths(squared_z: np.ndarray, gram: np.ndarray, covariance: np.ndarray, f
             contrast = _contrast(gram, source, ratio > 1, freedom)
             unique = max(contrast @ gram @ contrast, 0) / (contrast @ covariance @ contrast)
             involved = min(sizes @ np.minimum(contrast**2, 1), picked[source])
-            ratio[source] = min(ratio[source], unique / noise_edge(freedom, involved))
+            ratio[source] = min(
+                ratio[source], unique / noise_edge(max(freedom + 1 - np.count_nonzero(contrast), 1), involved)
+            )
     return np.sqrt(ratio)
 
 

@@ -13,7 +13,7 @@ from unweave.regulons.joint import ANNEALING, MOST_SWEEPS, SETTLED, Joint
 from unweave.regulons.model import CLEAR, DENSE_SHARE, Readout, Regulons, Scores
 from unweave.regulons.rotation import first_weights
 
-_MOST_ROUNDS, _MOST_SHEARED = 3, 9
+_MOST_ROUNDS, _FIRST_SWEEPS = 3, 9  # the first round need not settle, and only so long are copies sought
 
 
 def fit_unnamed(scores: Scores, most: int | None, whole: np.ndarray) -> tuple[Regulons, np.ndarray]:
@@ -22,7 +22,7 @@ def fit_unnamed(scores: Scores, most: int | None, whole: np.ndarray) -> tuple[Re
     `whole` is each gene's sum of squares before any named regulator was taken out.
     """
     fit = Joint(scores, whole)
-    failed, converged = _propose(fit, fit.components, ANNEALING)
+    _propose(fit, fit.components, ANNEALING, _FIRST_SWEEPS)
     for _ in range(_MOST_ROUNDS):
         before, axes = len(fit.gram), fit.background.axes
         axes = axes[:, : min(fit.background.rank, len(axes) // 3) + 4]
@@ -35,19 +35,21 @@ def fit_unnamed(scores: Scores, most: int | None, whole: np.ndarray) -> tuple[Re
     return found.beside(_dense(fit, whole, None if most is None else most - len(found.white))), failed / CLEAR
 
 
-def _propose(fit: Joint, components: np.ndarray, annealing: tuple[float, ...]) -> tuple[np.ndarray, bool]:
+def _propose(
+    fit: Joint, components: np.ndarray, annealing: tuple[float, ...], sweeps: int = MOST_SWEEPS
+) -> tuple[np.ndarray, bool]:
     """Add a source for each component, and refit all. Returns the strengths that failed, and whether it settled."""
     fit.add(first_weights(components))
     for share in annealing:
         fit.sweep(share)
         fit.keep(fit.probability.max(axis=0) > 0.5)
     failed = np.zeros(0)
-    for sweep in range(MOST_SWEEPS):
+    for sweep in range(sweeps):
         settled, kept = fit.sweep() < SETTLED, fit.probability.max(axis=0) > 0.5
         if settled or sweep % 4 == 0:
             kept = (strength := fit.strengths()) > 1
             failed = np.r_[failed, strength[~kept]]
-            if sweep < _MOST_SHEARED and fit.unshear():
+            if sweep < _FIRST_SWEEPS and fit.unshear():
                 settled = False
         if settled and kept.all():
             return failed, True
