@@ -71,7 +71,9 @@ def members(weights: pd.DataFrame, column: int, member: str, role: str = "") -> 
 
 
 def evidence(result: Sources | Programs) -> Chart | None:
-    if (table := result.evidence).empty:
+    table = result.evidence
+    # Components that fall short of the programs would be no reason for their number.
+    if table.empty or (isinstance(result, Programs) and table["kept"].sum() < len(result.programs)):
         return None
     noun = "programs" if isinstance(result, Programs) else "unnamed sources" if is_named(result).any() else "sources"
     table = table.iloc[: 2 * int(table["kept"].sum()) + 12]
