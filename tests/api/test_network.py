@@ -106,9 +106,7 @@ def test_a_plan_from_a_pilot_of_cells_reaches_its_recall():
 
     full = cells(plan_screen(cells(40).data).n_samples)
     recall = score_network(infer_network(full.data), full.edges).recall
-    assert recall > 0.72
-    if recall >= 0.93:
-        pytest.xfail("Plans from a pilot of cells ask for two to three times the cells that are needed.")
+    assert 0.72 < recall < 0.93
 
 
 def test_a_plan_from_noise_grows_with_its_square():

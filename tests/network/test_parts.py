@@ -12,9 +12,11 @@ from scipy import stats
 from scipy.special import expit, softmax
 
 from unweave.network.averaging import LOG_ODDS, MEAN, average_subsets
-from unweave.network.background import find_background
+from unweave.network.background import Background
+from unweave.network.misfit import learned_misfit
 from unweave.network.model import MOST_ENUMERATED, Slab, slab_log_factor
 from unweave.network.paths import strongest_paths
+from unweave.network.prior import EdgePrior
 from unweave.network.scale import Scale
 
 
@@ -27,6 +29,8 @@ def test_the_bayes_factor_matches_quadrature(estimate, error):
     expected = np.log(np.trapezoid(slab * stats.norm.pdf(estimate, grid, error), grid))
     expected -= stats.norm.logpdf(estimate, 0, error)
     assert slab_log_factor(estimate, error**2, Slab(0.5, 0.04)) == pytest.approx(expected, abs=1e-5)
+    if abs(estimate) < 9 * error:
+        assert np.log(Slab(0.5, 0.04).factors(estimate, error**2)) == pytest.approx(expected, abs=1e-5)
 
 
 @settings(deadline=None, max_examples=20)
@@ -49,13 +53,38 @@ def test_the_average_over_subsets_matches_a_plain_sum(seed, n):
     np.testing.assert_allclose(found[MEAN], softmax(support) @ means, atol=2e-3)
 
 
-def test_the_background_spans_what_is_shared_and_not_what_is_one_regulator_s():
-    rng, scores = np.random.default_rng(0), np.zeros((300, 30), np.float32)
-    drive = np.r_[rng.uniform(0.7, 1.3, 6), np.zeros(24)]
-    scores[:40] = np.outer(rng.choice([-8, 8], 40), drive)
-    scores[100:200, 10] = rng.choice([-20, 20], 100)
-    (found,) = find_background(scores, np.ones(300), np.ones(30)).drive
+def test_the_background_holds_what_is_shared_and_not_what_is_one_regulator_s():
+    rng, background = np.random.default_rng(0), Background(300, 30)
+    own, drive = rng.standard_normal((300, 30), np.float32), np.r_[rng.uniform(0.7, 1.3, 6), np.zeros(24)]
+    own[:40] += np.outer(rng.choice([-8, 8], 40), drive)
+    own[100:200, 10] += rng.choice([-20, 20], 100)
+    background.search(own, np.ones_like(own), 0.1)
+    (found,) = background.drive
     assert abs(found @ drive) > 0.99 * np.linalg.norm(found) * np.linalg.norm(drive)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_prior_learns_rates_and_sizes_from_edges_that_mostly_do_not_show(seed):
+    rng, rate = np.random.default_rng(seed), np.r_[0.2, np.full(49, 0.02)]
+    weights = (rng.random((2000, 50)) < rate) * rng.normal(1, 0.55, (2000, 50)) * rng.choice([-1, 1], (2000, 50))
+    se = np.broadcast_to(rng.lognormal(-1, 0.4, (2000, 1)), weights.shape)
+    first = np.full(50, 0.04)
+    prior = EdgePrior(rate=first, rate_without=first, centre=-4, sd=1, slab=Slab(2, 1), first_size=2, least_size=0.1)
+    estimate = weights + se * rng.standard_normal(se.shape)
+    for _ in range(10):
+        prior = prior.learned(estimate, se**2, [slice(None)])
+    assert prior.slab.size == pytest.approx(1, abs=0.2)
+    assert (prior.rate[0], prior.rate[1:].mean()) == pytest.approx((0.2, 0.02), rel=0.2)
+
+
+@pytest.mark.parametrize("truth", [0.1, 0.5])
+def test_the_misfit_is_learned_beside_direct_edges(truth):
+    rng, misfit = np.random.default_rng(0), 0.3
+    passed, tail = rng.uniform(0.5, 2, 3000), np.where(rng.random(3000) < 0.1, 10, 1) / 1.9
+    residual = rng.normal(0, np.sqrt(0.01 + tail * truth**2 * passed + 4 * (rng.random(3000) < 0.05)))
+    for _ in range(10):
+        misfit = learned_misfit(misfit, residual, np.full(3000, 0.01), passed, np.full(3000, 0.05), 4)
+    assert misfit == pytest.approx(truth, rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from scipy.special import expit, logit
 from unweave.core.parallel import map_tasks
 from unweave.network import model
 from unweave.network.model import KNOTS
-from unweave.network.parents import ACTIVITY, ECHO, ERROR, TAIL_FOURTH, TAIL_SECOND
 from unweave.network.responses import MISSING, Responses
 
 
@@ -43,7 +42,8 @@ class Activities:
         self.measured = np.flatnonzero(self.responses.gene >= 0)
         self.gain = np.ones(n, np.float32)
         self.level = np.zeros((n, n_conditions), np.float32)  # 0 where it is forced
-        self.layers = np.zeros((n, 5, n_conditions), np.float32)
+        #: The activities, and the variance of each as a predictor.
+        self.mean, self.error = np.zeros((2, n, n_conditions), np.float32)
         self.forced = self.responses.share.copy()
         self.passed = self.untested = sparse.csr_array((n, n_conditions), dtype=np.float32)
         #: Where the mRNA alone shows a change. Curve, gains and misfit are learned there, free of the targets' noise.
@@ -93,45 +93,26 @@ class Activities:
             self.level[rows] = level = self.level[rows] + step * (level - self.level[rows])
 
             slope = gain * self.slope(level)
-            square, rare = free * (slope / strength) ** 2, np.minimum(chance, 1 - chance)
-            error, far = square * (low + chance**2 * gap) * noise, square * gap * (gap * residual**2 + noise)
-            self._store(rows, slope * level, error, rare, far, misfit)
-            self.layers[rows, ECHO] = (error + rare * far) * weight / full
+            variance = (low + chance * gap) * noise + chance * (1 - chance) * (gap * residual) ** 2
+            self.mean[rows] = slope * level
+            self.error[rows] = slope**2 * (free * variance / strength**2 + (misfit * level) ** 2)
 
         list(map_tasks(weigh, responses.blocks(len(self.measured))))
-        passed = self.layers[:, ACTIVITY]
         place = self.forced.tocoo().coords
-        passed[place] = 0
-        self.passed = _sparse(passed, np.abs(passed) > model.FAINT)
+        self.mean[place] = 0
+        self.passed = _sparse(self.mean, np.abs(self.mean) > model.FAINT)
         self.untested = _sparse(self.level, self.level * np.float32(-responses.direction) > model.UNTESTED * 0.6)
         self.untested.data = np.tanh((self.untested.data / np.float32(model.UNTESTED)) ** 4)
-        passed[place] = self.forced.data
-        bent = (misfit * self.forced.data * (responses.defining.data == 0)) ** 2
-        self.layers[place[0], ERROR, place[1]] = bent
-        self.layers[place[0], TAIL_SECOND, place[1]] = model.TAIL_SHARE * model.TAIL_RATIO * bent
-        self.layers[place[0], TAIL_FOURTH, place[1]] = model.TAIL_SHARE * (model.TAIL_RATIO * bent) ** 2
-
-    def _store(
-        self,
-        rows: np.ndarray,
-        activity: np.ndarray,
-        error: np.ndarray,
-        rare: np.ndarray,
-        far: np.ndarray,
-        misfit: float,
-    ) -> None:
-        bent = (misfit * activity) ** 2
-        self.layers[rows, ACTIVITY], self.layers[rows, ERROR] = activity, error + bent
-        self.layers[rows, TAIL_SECOND] = rare * far + model.TAIL_SHARE * model.TAIL_RATIO * bent
-        self.layers[rows, TAIL_FOURTH] = rare * far**2 + model.TAIL_SHARE * (model.TAIL_RATIO * bent) ** 2
+        self.mean[place] = self.forced.data
+        self.error[place] = (misfit * self.forced.data * (responses.defining.data == 0)) ** 2
 
     def learn_curve(self, targets: Readings, misfit: float) -> None:
-        """One least-squares step for the curve, pinned at 0 and at a full perturbation, and one for the gains."""
+        """One least-squares step for the curve, which rises from 0 to a full perturbation, and one for the gains."""
         responses = self.responses
         weaker = responses.share.multiply(responses.defining.toarray() == 0)
         levels = (self.clear.multiply(self.level) + weaker).tocoo()
         place, free = levels.coords, np.abs(self.level[levels.coords]) > 0
-        activity, information = self.layers[place[0], ACTIVITY, place[1]], targets.information[place] + 1e-20
+        activity, information = self.mean[place], targets.information[place] + 1e-20
         weight = 1 / (1 / information + (misfit * activity) ** 2 / 10)
         error, gain = targets.score[place] / information, np.where(free, self.gain[place[0]], 1)
 
@@ -150,7 +131,10 @@ class Activities:
         change = np.zeros(len(KNOTS))
         slope = design.T @ (weight * error) + penalty @ (KNOTS - self.heights)
         change[loose] = np.linalg.solve(curvature[np.ix_(loose, loose)], slope[loose])
-        self.heights, error = self.heights + change, error - design @ change
+        heights = np.r_[0, np.cumsum(np.maximum(np.diff(self.heights + change), 0.1 * np.diff(KNOTS)))]
+        heights -= heights[KNOTS == 0]
+        heights /= abs(heights[responses.direction == KNOTS])
+        self.heights, error = heights, error - design @ (heights - self.heights)
 
         unit, n = free * activity / gain, len(self.gain)
         score = np.bincount(place[0], weight * unit * error, n) + (1 - self.gain) / model.GAIN_SD**2

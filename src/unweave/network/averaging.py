@@ -13,20 +13,20 @@ import numpy as np
 from unweave.core.jit import compiled
 from unweave.network.model import CERTAIN, MOST_ENUMERATED, Slab, normal_log_factor, slab_log_factor
 
-LOG_ODDS, ESTIMATE, VARIANCE, MEAN = range(4)
+LOG_ODDS, ESTIMATE, VARIANCE, MEAN, SQUARE = range(5)
 
 
 @compiled
 def average_subsets(
     table: np.ndarray, prior_variance: np.ndarray, prior_odds: np.ndarray, n_edges: int, slab: Slab, room: np.ndarray
 ) -> np.ndarray:
-    """Each term's `LOG_ODDS`, its `ESTIMATE` and `VARIANCE` without its prior, and its posterior `MEAN`.
+    """Each term's `LOG_ODDS`, its `ESTIMATE` and `VARIANCE` without its prior, and its posterior `MEAN` and `SQUARE`.
 
     `table` holds the cross-products of `[X y]`, and is used up. The first `n_edges` terms are drawn from the `slab`,
     for which their normal prior stands in; the ratio of the two joins their odds. Infinite `prior_odds` keep a term.
     """
     n = len(table) - 1
-    answer, inside = np.zeros((4, n)), np.ones(n, np.bool_)
+    answer, inside = np.zeros((5, n)), np.ones(n, np.bool_)
 
     def judge(i: int, precision: float, score: float) -> float:
         answer[VARIANCE, i] = variance = 1 / max(precision - 1 / prior_variance[i], 1e-6 / prior_variance[i])
@@ -79,14 +79,20 @@ def average_subsets(
         if kept[i]:
             answer[MEAN, i] = score
             judge(i, 1 / (added - table[i, i]), score / (added - table[i, i]))
-        elif not inside[i]:
-            odds[i] = min(judge(i, table[i, i] - added, score), 0.0)
+        elif not inside[i]:  # what the enumerated terms leave in doubt is noise to it
+            information = table[i, i] - 1 / prior_variance[i]
+            share = information / (information + added + 1e-300)
+            odds[i] = min(judge(i, share * information + 1 / prior_variance[i], share * score), 0.0)
     for a in range(size):
         i, chance = chosen[a], 1 / (1 + np.exp(-enumerated[a]))
         odds[i], answer[MEAN, i] = enumerated[a], -moments[a, size]
         mean = answer[MEAN, i] / chance
         variance = max(moments[a, a] / chance - mean**2, 1e-12 * prior_variance[i])
         judge(i, 1 / variance, mean / variance)
+    for i in range(n):
+        shrinkage = prior_variance[i] / (prior_variance[i] + answer[VARIANCE, i])
+        square = shrinkage * (shrinkage * answer[ESTIMATE, i] ** 2 + answer[VARIANCE, i])
+        answer[SQUARE, i] = square / (1 + np.exp(-odds[i]))
     return answer
 
 

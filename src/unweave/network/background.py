@@ -1,71 +1,82 @@
-"""The responses that several regulators share, as a subspace: no rotation, no members, and so no choice to flip.
+"""The hidden regulators: responses that several perturbed genes share, and no path explains.
 
 A perturbed hub's targets appear once among the regulators' own effects, under the hub. A hidden regulator's appear
-under each of its drivers, which makes their profiles correlate.
+under each of its drivers, which makes their profiles overlap. The search is generous, since a candidate must then win
+each of its genes from the edges, and is dropped when it has lost them.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
 from unweave.core.lowrank import krylov_eigenvectors
-from unweave.network.model import CLEAR, FEWEST_GENES, LEAST_SHARING, MANY_DRIVERS, MOST_PROGRAMS, SHARED
+from unweave.core.rotation import varimax
+from unweave.network.factors import Side, student_precision
+from unweave.network.model import CLEAR, MOST_PROGRAMS
 
-_FADE = 0.5  # the share beyond the threshold at which a component is whole
 _EXACT = 200  # regulators; beyond it, eigenvectors are found by iteration
 
 
-@dataclass(frozen=True)
 class Background:
-    drive: np.ndarray  # programs × regulators
-    loadings: np.ndarray  # genes × programs, roughly
-    eigenvalues: np.ndarray  # of these and the next components, and what each had to exceed
-    thresholds: np.ndarray
+    """Programs, with their `genes` and their `drivers`, which are regulators. Tables are genes × regulators."""
+
+    def __init__(self, n_genes: int, n_regulators: int) -> None:
+        self.genes, self.drivers = Side.starting(np.zeros((n_genes, 0))), Side.starting(np.zeros((n_regulators, 0)))
+        #: Programs × regulators: the part of each drive that is shared, and its variance.
+        self.drive, self.drive_variance = np.zeros((2, 0, n_regulators), np.float32)
+
+    def search(self, own: np.ndarray, variance: np.ndarray, misfit: float) -> None:
+        """Start programs from the regulators' `own` effects."""
+        se = np.sqrt(variance)
+        fourth = np.square(np.square(np.clip(own / se, -30, 30)))
+        scores = CLEAR * np.tanh(own / se * fourth / (fourth + 1) / CLEAR)  # without the least, and bounded
+        components = _shared_components(scores - scores.mean(axis=0))
+        if not components.size:
+            return
+        unit = np.sqrt(np.mean(1 / variance, axis=0, keepdims=True)).T
+        unit /= np.median(unit)
+        self.genes = Side.starting(np.zeros((len(own), components.shape[1])))
+        self.drivers = Side.starting(components * unit / (unit**2 + 0.25))
+        self.genes.regress(scores * se, 1 / variance, self.drivers.mean)
+        for _ in range(2):
+            precision = student_precision(own, variance, self.genes, self.drivers, misfit)
+            self.drivers.regress(own.T, precision.T, self.genes.mean)
+            self.genes.regress(own, precision, self.drivers.mean)
+        self._keep_shared(variance)
+
+    def update(self, own: np.ndarray, variance: np.ndarray, misfit: float, step: float) -> None:
+        """Refit the drivers to the genes' loadings. `own` effects are those that the programs have left."""
+        if len(self.drive):
+            own = own + self.genes.mean @ self.drive
+            precision = student_precision(own, variance, self.genes, self.drivers, misfit)
+            self.drivers.regress(own.T, precision.T, self.genes.mean, step)
+            self._keep_shared(variance)
+
+    def _keep_shared(self, variance: np.ndarray) -> None:
+        """A program needs two genes and more than one driver. What no other regulator shows is a regulator's own, so
+        none may hold more than half of a program."""
+        genes, drivers = (np.sum(side.probability**2, axis=0) for side in (self.genes, self.drivers))
+        self.genes, self.drivers = (side.only((genes > 2) & (drivers > 1.2)) for side in (self.genes, self.drivers))
+        held = self.drivers.mean**2 * ((1 / variance).T @ self.genes.mean**2)
+        share = np.clip((held.sum(axis=0) - held) / (held + 1e-30), 0, 1)
+        self.drive = np.ascontiguousarray((self.drivers.mean * np.sqrt(share)).T)
+        self.drive_variance = (np.maximum(self.drivers.square - self.drivers.mean**2, 0) * share).T
 
 
-def find_background(scores: np.ndarray, gene_unit: np.ndarray, regulator_unit: np.ndarray) -> Background:
-    """`scores`, genes × regulators, are own effects over `gene_unit × regulator_unit`, with their noise shrunk away.
+def _shared_components(scores: np.ndarray) -> np.ndarray:
+    """Regulators × candidates, of unit length: the leading eigenvectors of the overlaps, turned until they are sparse.
 
-    Genes, then regulators, are scaled to about unit length, which keeps a product a product and stops any one from
-    making a component. A component fades in as it passes the threshold, so the answer is continuous in the data.
+    An overlap is a z-score under random signs, so no few genes can make one. Those well below what the best of a
+    regulator's would reach by chance are shrunk away, which spares the eigenvalues most of the noise.
     """
-    squares = scores**2
-    gene_norm = np.sqrt(squares.sum(axis=1) + np.float32((CLEAR + 1) ** 2))
-    squares /= gene_norm[:, None] ** 2
-    norm = np.sqrt(squares.sum(axis=0) + (FEWEST_GENES - 2) * squares.sum() / len(squares) + np.float32(1e-9))
-    squares /= norm**2
-    table, diagonal = scores / gene_norm[:, None] / norm, squares.sum(axis=0, dtype=float)
-    # Each correlation is shrunk by its z-score under random signs, which spares the eigenvalues most of the noise.
-    correlation = table.T @ table
-    np.fill_diagonal(correlation, 0)
-    evidence = np.square(np.square(correlation**2 / (squares.T @ squares + np.float32(1e-12))))
-    significant = correlation * (evidence / (evidence + np.float32(SHARED) ** 8))
-
-    n = len(diagonal)
-    start = (
-        np.eye(n) if n <= _EXACT else significant[:, np.argsort(-np.sum(significant**2, axis=0))[: 2 * MOST_PROGRAMS]]
-    )
-    eigenvalues, vectors = krylov_eigenvectors(lambda block: significant @ block.astype(np.float32), start)
-    threshold = max([LEAST_SHARING, *eigenvalues[MOST_PROGRAMS : MOST_PROGRAMS + 1]])
-    # What a misfitted path leaves is shared by a few regulators, so a few must share more. 1 / Σ v⁴ counts them.
-    thresholds = np.maximum(threshold, LEAST_SHARING * MANY_DRIVERS * np.sum(vectors**4, axis=0))
-    order = np.argsort(-eigenvalues / thresholds, kind="stable")
-    eigenvalues, thresholds, kept = (
-        eigenvalues[order],
-        thresholds[order],
-        int(np.count_nonzero(eigenvalues > thresholds)),
-    )
-    fade = np.minimum((eigenvalues[:kept] / thresholds[:kept] - 1) / _FADE, 1)
-    vectors = vectors[:, order[:kept]]
-    values = eigenvalues[:kept]
-    for _ in range(2 if kept else 0):  # principal axes: the diagonal returns as far as it is shared
-        np.fill_diagonal(correlation, np.minimum(vectors**2 @ (values * fade), diagonal))
-        values, vectors = krylov_eigenvectors(lambda block: correlation @ block.astype(np.float32), vectors)
-        values, vectors = np.maximum(values[:kept], eigenvalues[:kept]), vectors[:, :kept]
-
-    # What no other regulator shows is a regulator's own, so none may have a leverage above one half.
-    drive = vectors.T * (np.sqrt(values) * fade)[:, None] * norm
-    leverage = np.sum(drive * np.linalg.solve(drive @ drive.T + 1e-6 * np.eye(kept), drive), axis=0).clip(1e-9, 1)
-    drive *= np.sqrt(np.minimum(1 / leverage - 1, 1)) * regulator_unit
-    loadings = table @ (vectors / np.sqrt(values)).astype(np.float32) * (gene_norm * gene_unit)[:, None]
-    return Background(drive, loadings, eigenvalues[: kept + 3], thresholds[: kept + 3])
+    n, squares = scores.shape[1], scores**2
+    overlap, chance = scores.T @ scores / np.sqrt(squares.T @ squares + 1e-3), float(np.sqrt(2 * np.log(n + 5)))
+    np.fill_diagonal(overlap, 0)
+    evidence = np.square(np.square(np.square(overlap / (0.7 * chance))))
+    overlap *= evidence / (1 + evidence)
+    start = np.eye(n) if n <= _EXACT else overlap[:, np.argsort(-np.sum(overlap**2, axis=0))[: 2 * MOST_PROGRAMS]]
+    eigenvalues, vectors = krylov_eigenvectors(lambda block: overlap @ block.astype(np.float32), start)
+    excess = eigenvalues - max([2 * chance, *eigenvalues[MOST_PROGRAMS : MOST_PROGRAMS + 1]])
+    turned = vectors[:, excess > 0] * np.sqrt(excess[excess > 0])  # a component fades in as it passes the threshold
+    if turned.shape[1] > 1:  # a fixed number of steps, since rounding would decide where a tolerance stops them
+        turned = varimax(turned, tolerance=-1, most_steps=100)
+    sizes = np.linalg.norm(turned, axis=0)
+    return (turned / sizes)[:, np.argsort(-sizes, kind="stable")]

@@ -41,7 +41,8 @@ def _weights(edges: pd.DataFrame, effects: Effects, fit: Fit) -> np.ndarray:
     regulator = responses.regulators[: responses.n_genes_perturbed].get_indexer(pd.Index(edges["source"]))
     gene = effects.effect.columns.get_indexer(pd.Index(edges["target"]))
     (known,) = np.nonzero((regulator >= 0) & (gene >= 0))
-    (weight, variance), regulator = fit.own_weights(gene[known], regulator[known]), regulator[known]
+    regulator = regulator[known]
+    weight, variance = (table[gene[known], regulator].astype(float) for table in (fit.own, fit.own_variance))
     variance += responses.baseline_variance[gene[known]] + responses.strength_error()[regulator] * weight**2
     answer[:, known] = weight / responses.strength[regulator], variance / responses.strength[regulator] ** 2
     return answer

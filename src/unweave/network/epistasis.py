@@ -6,6 +6,7 @@ holds even where B's mRNA never moves and losing B alone does nothing, as when A
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit, logit
 
 from unweave.network.fit import Fit
@@ -21,16 +22,25 @@ def masked_effects(fit: Fit) -> pd.DataFrame:
     single = single[np.argsort(np.abs(hit.data[hit.indptr[single]]), kind="stable")]
     alone = np.full(n, -1)
     alone[hit.indices[hit.indptr[single]]] = single
+    edges = fit.table(fit.terms["weight"])  # those count in a path that their own perturbation's total effect bears out
+    if (np.diff(hit.indptr) == 2).any():
+        edges = edges.multiply(edges.multiply(responses.effect @ responses.share.multiply(responses.defining).T) > 0)
     for both in np.flatnonzero(np.diff(hit.indptr) == 2):
         pair = hit.indices[hit.indptr[both] : hit.indptr[both + 1]]
         if (alone[pair] >= 0).all() and (hit.data[hit.indptr[both] : hit.indptr[both + 1]] < 0).all():
-            for upstream, regulator in (pair, pair[::-1]):
-                genes, *found = _masked(fit, np.array([alone[upstream], alone[regulator], both]))
-                parts.append(_table(upstream, regulator, genes, *found))
+            orders = [
+                _table(a, b, *_masked(fit, edges, np.array([alone[a], alone[b], both]))) for a, b in (pair, pair[::-1])
+            ]
+            counts = np.array([order["probability"].sum() for order in orders])
+            leads = (counts - counts[::-1]) / np.sqrt(counts.sum() + 1)  # a pathway has one order
+            parts += [
+                order.assign(probability=order["probability"] * expit(z + CLEAR))
+                for order, z in zip(orders, leads, strict=True)
+            ]
     return pd.concat(parts, ignore_index=True)
 
 
-def _masked(fit: Fit, conditions: np.ndarray) -> tuple[np.ndarray, ...]:
+def _masked(fit: Fit, edges: sparse.csr_array, conditions: np.ndarray) -> tuple[np.ndarray, ...]:
     """From the `conditions` A, B and A+B. The share of A's effect that is lost is near 0 or near 1, in a proportion
     that is learned from all of A's genes."""
     responses = fit.responses
@@ -41,7 +51,7 @@ def _masked(fit: Fit, conditions: np.ndarray) -> tuple[np.ndarray, ...]:
     clear = np.minimum(
         first**2 / (noise[0] + shared), np.maximum(sign * (first - second), 0) ** 2 / noise[:2].sum(axis=0)
     )
-    passed = (fit.expected[:, conditions[0]] - fit.shared[:, conditions[0]]) / np.where(first == 0, 1, first)
+    passed = (edges @ fit.activities.passed[:, conditions[:1]]).toarray()[:, 0] / np.where(first == 0, 1, first)
     (genes,) = np.nonzero((clear > 4) & (noise.max(axis=0) < 1e15))
     first, second, double, noise = first[genes], second[genes], double[genes], noise[:, genes]
     lost = np.minimum((first + second - double) / first, (first - double) / (first - second))

@@ -73,7 +73,7 @@ class Explainer:
             expected[combined] += weights.multiply(forced).sum(axis=1)
         effect, direct = fit.responses.effect[gene, condition], _entries(self.probability, source, gene)
         carried = (expected * effect > _LIKELY * effect**2) | (_entries(self.masked, source, gene) > 0.5)
-        carried &= (weakest > 0.5) & (direct < 0.5)
+        carried &= (weakest > 0.5) & (direct < _LIKELY)
         table = pd.DataFrame(
             {"source": self.names[self.node[source]], "target": self.names[gene], "total_effect": total}
         )
@@ -95,7 +95,7 @@ class Explainer:
         program, owner = np.full(len(row), "", object), np.full(len(row), -1)
         if len(hidden := np.flatnonzero(factors.hidden)):
             parts = factors.weights[:, hidden][gene] * factors.activity[hidden].T[condition] * sign[:, None]
-            best, shared = hidden[parts.argmax(axis=1)], fit.shared[gene, condition] * sign
+            best, shared = hidden[parts.argmax(axis=1)], fit.shared(gene, condition) * sign
             wins = (parts.max(axis=1) > 0) & ((path == "") | (2 * shared > fit.expected[gene, condition] * sign))
             chance = np.minimum(factors.weight_probability[gene, best], factors.driver_probability[best, condition])
             path[wins], program[wins], probability[wins] = "", factors.names[best[wins]], chance[wins]
@@ -114,7 +114,7 @@ class Explainer:
         responses, answer = self.fit.responses, [""] * len(row)
         (singles,) = np.nonzero((self.source < responses.n_genes_perturbed) & (responses.gene[self.source] >= 0))
         own = responses.gene[self.source[singles]]
-        for places in pd.Series(row).groupby(row).indices.values():
+        for places in map(np.asarray, pd.Series(row).groupby(row).indices.values()):
             perturbation = row[places[0]]
             moved, genes = self.significant[perturbation, own], gene[places]
             rivals, change = singles[moved], self.total[perturbation, own[moved]]

@@ -1,7 +1,7 @@
 """Each gene's parents, given the activities and programs in all conditions.
 
-Three kinds of term compete for an effect: an edge; a regulator that acts only where it has risen beyond what the screen
-tests; and one condition's gross misfit. Only the first is reported, so the others take probability away from it.
+Three kinds of term compete for an effect: an edge; a regulator that acts only where it has moved beyond what the screen
+tests; and a program. The second is not reported, and only takes probability away from the others.
 """
 
 from typing import NamedTuple
@@ -9,30 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from unweave.core.jit import compiled
-from unweave.network.averaging import ESTIMATE, LOG_ODDS, MEAN, VARIANCE, average_subsets
+from unweave.network.averaging import ESTIMATE, LOG_ODDS, MEAN, SQUARE, VARIANCE, average_subsets
 from unweave.network.model import (
-    LEAST_MISFIT,
     MOST_ENUMERATED,
     MOST_INDIRECT_EVIDENCE,
     MOST_TERMS,
     NEGLIGIBLE,
-    TAIL_RATIO,
-    TAIL_SHARE,
     Slab,
     normal_log_factor,
     slab_log_factor,
 )
 
-#: The layers of `Predictors.activity`. An activity's error is normal, but for a rare wide part of which the second and
-#: fourth moments are kept. `ECHO` is how far the activity follows one target's residual.
-ACTIVITY, ERROR, TAIL_SECOND, TAIL_FOURTH, ECHO = range(5)
-#: One gene's errors by condition: the residual, its precision, and the moments of its tail; the residual with the
-#: perturbed genes' own edges left in; and the precision of a Student error of the residual's size.
-RESIDUAL, PRECISION, SECOND, FOURTH, DIRECT, ROBUST = range(6)
 #: A candidate edge. `weight` and `square` are posterior means, and with `probability` they are damped over the sweeps.
+#: `own_odds` rest on the regulator's own conditions alone.
 TERM = np.dtype(
     [("regulator", "i4")]
-    + [(name, "f4") for name in ("weight", "square", "probability", "log_odds", "term_odds", "estimate", "variance")]
+    + [(name, "f4") for name in ("weight", "square", "probability", "log_odds", "own_odds", "estimate", "variance")]
 )
 
 
@@ -47,18 +39,17 @@ class Rows(NamedTuple):
 class Predictors(NamedTuple):
     """All that the genes share in one sweep."""
 
-    activity: np.ndarray  # regulators × layers × conditions
+    activity: np.ndarray  # regulators, then programs × conditions
+    error: np.ndarray  # the variance of each activity as a predictor
     forced: Rows  # where a condition perturbs the regulator
     passed: Rows  # elsewhere, without the faint entries
     untested: Rows
-    programs: np.ndarray  # programs × conditions
-    rate: np.ndarray  # for each regulator, the prior probability of an edge; and what one edge has added to that
-    rate_step: float
+    log_odds: np.ndarray  # for each regulator, then each program: the prior's, and as they are without one sure edge
+    log_odds_without: np.ndarray
+    loading_variance: np.ndarray
     slab: Slab
-    misfit: float
     first_misfit: float  # as a share of the effect itself, while no parent is known
-    damping: float
-    ranks_all: bool
+    step: float
 
 
 class Genes(NamedTuple):
@@ -68,81 +59,63 @@ class Genes(NamedTuple):
     noise: np.ndarray
     itself: np.ndarray  # the gene's number as a regulator, or -1
     baseline_variance: np.ndarray
-    loading_variance: np.ndarray
-    direction: np.ndarray  # the loadings that the gene is first thought to have, up to a factor
     terms: np.ndarray  # of `TERM`, with regulator -1 in unused places
     baseline: np.ndarray
-    loadings: np.ndarray
-    shared: np.ndarray  # the programs' part of `expected`
+    loading: np.ndarray  # for each program: the mean, the mean square, and the probability of a member
+    loading_square: np.ndarray
+    membership: np.ndarray
     expected: np.ndarray  # all of the fit but the baseline and the edges of the perturbed genes themselves
     uncertainty: np.ndarray  # the variance of `expected` as a predictor
+    own: np.ndarray  # for each regulator, the weight by its own conditions alone
+    own_variance: np.ndarray
 
 
 @compiled
-def fit_parents(shared: Predictors, genes: Genes) -> tuple[np.ndarray, np.ndarray]:
-    """Refit the genes. Returns each regulator's expected number of edges outside the `terms`; and if all pairs are to
-    be ranked, the log odds and estimates of those, as 2 × genes × regulators."""
-    n, n_conditions, n_programs = len(shared.rate), genes.effect.shape[1], len(shared.programs)
-    others, ranking = np.zeros(n), np.zeros((2, len(genes.effect) if shared.ranks_all else 1, n), np.float32)
+def fit_parents(shared: Predictors, genes: Genes) -> None:
+    """Refit the genes."""
+    n, n_programs = genes.own.shape[1], genes.loading.shape[1]
     room = np.empty((2, MOST_ENUMERATED + 1, MOST_ENUMERATED + 1, 1 << MOST_ENUMERATED))
-    errors, odds = np.empty((6, n_conditions)), np.zeros(2 * n + n_conditions)
-    was, design = np.zeros(n + 1, TERM), np.empty((MOST_TERMS + n_programs + 3, n_conditions))
+    was, design = np.zeros(n, TERM), np.empty((MOST_TERMS + n_programs + 2, genes.effect.shape[1]))
     for g in range(len(genes.effect)):
-        terms = genes.terms[g].copy()
-        for term in terms:
-            was[term.regulator] = term
-        _errors(shared, genes, g, errors)
-        prior = _screen(shared, genes.itself[g], was, errors, odds, ranking[:, g if shared.ranks_all else 0])
-        pool = _best(odds)
-        for k in range(n):
-            others[k] += max(odds[k], 0.0)
-        _refit(shared, genes, g, was, errors, pool, prior, design[: len(pool) + n_programs + 3], room)
-        for term in terms:
-            was[term.regulator].weight = was[term.regulator].square = was[term.regulator].probability = 0
-    return others, ranking
+        before = np.empty(MOST_TERMS, np.int64)
+        for i, term in enumerate(genes.terms[g]):
+            before[i] = term.regulator
+            if term.regulator >= 0:
+                was[term.regulator] = term
+        residual, precision = _errors(shared, genes, g)
+        pool, prior_odds = _candidates(shared, genes.itself[g], was, residual, precision)
+        programs = _programs(shared, genes.loading[g], residual, precision)
+        fit = _regress(shared, genes, g, pool, prior_odds, programs, precision, design, room)
+        _store_totals(shared, genes, g, pool, programs, fit)
+        _store_terms(shared, genes, g, pool, prior_odds, fit, was)
+        _store_programs(shared, genes, g, programs, fit[:, len(pool) :])
+        for k in before:
+            was[k].weight = was[k].square = was[k].probability = 0
 
 
 @compiled
-def _errors(shared: Predictors, genes: Genes, g: int, errors: np.ndarray) -> None:
-    """Fill the layers of `errors` from the gene's last fit."""
-    y, noise, square = genes.effect[g], genes.noise[g], shared.misfit**2
-    residual, variance, second, fourth = errors[RESIDUAL], errors[PRECISION], errors[SECOND], errors[FOURTH]
-    direct, rival, total, programs = errors[DIRECT], errors[ROBUST], np.empty(len(y)), genes.shared[g]
-    baseline, first_misfit = genes.baseline[g], shared.first_misfit
+def _errors(shared: Predictors, genes: Genes, g: int) -> tuple[np.ndarray, np.ndarray]:
+    """By the gene's last fit, its residual in each condition and the precision of that."""
+    y, noise, uncertainty, n = genes.effect[g], genes.noise[g], genes.uncertainty[g], genes.own.shape[1]
+    residual, precision = np.empty_like(y), np.empty_like(y)
     for c in range(len(y)):
-        variance[c] = (LEAST_MISFIT * programs[c]) ** 2
-        second[c], fourth[c] = TAIL_SHARE * TAIL_RATIO * variance[c], TAIL_SHARE * (TAIL_RATIO * variance[c]) ** 2
-        residual[c], rival[c] = y[c] - baseline - programs[c], 0
-    for term in genes.terms[g]:
-        if term.regulator >= 0 and term.square > 1e-3 * shared.slab.size**2:
-            layers, weight, mean_square = shared.activity[term.regulator], term.weight, term.square
-            power = mean_square**2 * (1 + np.exp(min(-term.term_odds, 5.0)))
-            for c in range(len(y)):
-                residual[c] -= weight * layers[ACTIVITY, c]
-                variance[c] += mean_square * layers[ERROR, c]
-                second[c] += mean_square * layers[TAIL_SECOND, c]
-                fourth[c] += power * layers[TAIL_FOURTH, c]
-    # Any regulator with a total effect may be the parent. Were only the present ones allowed a misfit, they would stay.
-    forced, (start, condition, value) = shared.forced, shared.passed
-    for c in range(len(y)):
-        direct[c], total[c] = 1 / noise[c], y[c]
-    own = _project(forced, direct, total)
-    for k in range(len(start) - 1):
-        if own[0, k] ** 2 > 4 * own[1, k]:
-            allowed = square * (own[0, k] ** 2 - 4 * own[1, k]) / own[1, k] ** 2
-            for e in range(start[k], start[k + 1]):
-                rival[condition[e]] = max(rival[condition[e]], allowed * value[e] ** 2)
-    for c in range(len(y)):
-        more = max(rival[c] - variance[c], 0.0)
-        second[c] += TAIL_SHARE * TAIL_RATIO * more + 1e-30
-        fourth[c] += TAIL_SHARE * (TAIL_RATIO * more) ** 2 + 1e-59
-        variance[c] = precision = 1 / (noise[c] + variance[c] + more + (first_misfit * y[c]) ** 2)
-        rival[c] = precision / (1 + residual[c] ** 2 * precision * min(second[c] * precision, 1.0) / 4)
-        direct[c] = residual[c]
+        residual[c], uncertainty[c] = y[c] - genes.baseline[g], (shared.first_misfit * y[c]) ** 2
     for term in genes.terms[g]:
         if term.regulator >= 0:
-            for e in range(forced.start[term.regulator], forced.start[term.regulator + 1]):
-                direct[forced.condition[e]] += term.weight * forced.value[e]
+            _add(residual, -term.weight, shared.activity[term.regulator])
+            _add(uncertainty, term.square, shared.error[term.regulator])
+    for p, loading in enumerate(genes.loading[g]):
+        _add(residual, -loading, shared.activity[n + p])
+        _add(uncertainty, loading * loading, shared.error[n + p])
+    for c in range(len(y)):
+        precision[c] = np.float32(1) / (noise[c] + uncertainty[c])
+    return residual, precision
+
+
+@compiled
+def _add(total: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
+    for c in range(len(total)):
+        total[c] += factor * values[c]
 
 
 @compiled
@@ -151,7 +124,7 @@ def _project(rows: Rows, precision: np.ndarray, residual: np.ndarray) -> np.ndar
     start, condition, value = rows
     answer = np.empty((2, len(start) - 1))
     for k in range(len(start) - 1):
-        score, information = 0.0, 1e-20
+        score, information = 0.0, 1e-18
         for e in range(start[k], start[k + 1]):
             weighted = precision[condition[e]] * value[e]
             score, information = score + weighted * residual[condition[e]], information + weighted * value[e]
@@ -160,147 +133,145 @@ def _project(rows: Rows, precision: np.ndarray, residual: np.ndarray) -> np.ndar
 
 
 @compiled
-def _screen(
-    shared: Predictors, itself: int, was: np.ndarray, errors: np.ndarray, odds: np.ndarray, ranks: np.ndarray
-) -> np.ndarray:
-    """Fill the `odds` of each edge, untested range and gross misfit, each as if it alone were added to the last fit,
-    and return their prior odds. Neither are logarithms, which most pairs are not worth. A candidate's are negated."""
-    rates, step, slab, ranks_all = shared.rate, shared.rate_step, shared.slab, shared.ranks_all
-    n, least, precision, direct, prior = len(rates), np.exp(NEGLIGIBLE), errors[PRECISION], errors[DIRECT], odds.copy()
-    own = _project(shared.forced, precision, errors[RESIDUAL])
-    other = _project(shared.passed, errors[ROBUST], errors[RESIDUAL])
-    untested = _project(shared.untested, precision, direct)
-    odds[:] = 0
+def _candidates(
+    shared: Predictors, itself: int, was: np.ndarray, residual: np.ndarray, precision: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best terms, each judged as if it alone were added to the last fit, and their prior log odds. Edges are
+    numbered as their regulators, and untested ranges after them."""
+    n, slab, forced, usual, size = len(was), shared.slab, shared.forced, shared.log_odds, 0
+    own, passed = _project(forced, precision, residual), _project(shared.passed, precision, residual)
+    pool, odds, prior = np.empty(2 * n, np.int64), np.empty(2 * n), np.empty(2 * n)
     for k in range(n):
-        if k == itself:
-            continue
-        weight, known = was[k].weight, was[k].square > 0
-        variance, rate = 1 / (own[1, k] + other[1, k]), min(rates[k] - step * was[k].probability, 0.5)
-        estimate, prior[k] = (own[0, k] + other[0, k]) * variance + weight, rate / (1 - rate)
-        visible = known or estimate**2 > 2 * variance
-        odds[k] = prior[k] * variance / (variance + (slab.size**2 + slab.variance) / 2)
-        if visible or ranks_all:
-            factor = slab_log_factor(estimate, variance, slab)
-            if other[1, k] > 0.01 * own[1, k] and factor > 0:
-                alone = slab_log_factor(own[0, k] / own[1, k] + weight, 1 / own[1, k], slab)
-                factor = min(factor, alone + MOST_INDIRECT_EVIDENCE)
-            ranks[0, k], ranks[1, k] = np.log(prior[k]) + factor, estimate
-            factor = max(ranks[0, k], was[k].term_odds) if known else ranks[0, k]
-            odds[k] = np.exp(factor) if factor < 0 else 1 + factor
-            odds[k] *= -1 if visible and odds[k] > least else 1
-        if untested[0, k] ** 2 > 4 * untested[1, k]:
-            prior[n + k] = prior[k]
-            factor = slab_log_factor(untested[0, k] / untested[1, k], 1 / untested[1, k], slab)
-            odds[n + k] = _as_rival(np.log(prior[k]) + factor)
-    second, fourth = errors[SECOND], errors[FOURTH]
-    for c in range(len(direct)):
-        wide = fourth[c] / second[c]
-        if direct[c] ** 2 * precision[c] > 4 and wide * precision[c] > 0.3:
-            prior[2 * n + c] = min(second[c] / wide, 0.4)
-            factor = normal_log_factor(direct[c], 1 / precision[c], wide)
-            odds[2 * n + c] = _as_rival(np.log(prior[2 * n + c]) + factor)
-    return prior
+        score, information, known = own[0, k] + passed[0, k], own[1, k] + passed[1, k], was[k].square > 0
+        if k != itself and (known or score**2 > max(2, 2 * (NEGLIGIBLE - usual[k])) * information):
+            pool[size], prior[size] = k, usual[k] + was[k].probability * (shared.log_odds_without[k] - usual[k])
+            odds[size] = prior[size] + slab_log_factor(score / information + was[k].weight, 1 / information, slab)
+            if known:
+                odds[size] = max(odds[size], was[k].log_odds)
+                for e in range(forced.start[k], forced.start[k + 1]):
+                    residual[forced.condition[e]] += was[k].weight * forced.value[e]
+            size += odds[size] > NEGLIGIBLE
+    untested = _project(shared.untested, precision, residual)
+    for k in range(n):
+        if k != itself and untested[0, k] ** 2 > 4 * untested[1, k]:
+            pool[size], prior[size] = n + k, usual[k]
+            odds[size] = usual[k] + slab_log_factor(untested[0, k] / untested[1, k], 1 / untested[1, k], slab)
+            odds[size] = min(odds[size], 1e-3 * odds[size])  # judged with the edges left in, so below any likely edge
+            size += odds[size] > NEGLIGIBLE
+    while size > MOST_TERMS:
+        size -= 1
+        for i in range(np.argmin(odds[: size + 1]), size):
+            pool[i], odds[i], prior[i] = pool[i + 1], odds[i + 1], prior[i + 1]
+    return pool[:size], prior[:size]
 
 
 @compiled
-def _as_rival(log_odds: float) -> float:
-    """Rivals are judged with the edges left in the residual, so they rank below any likely edge."""
-    return 0.0 if log_odds < NEGLIGIBLE else -np.exp(min(log_odds, 0.0)) - 1e-3 * max(log_odds, 0.0)
+def _programs(shared: Predictors, loading: np.ndarray, residual: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """The programs that the gene could belong to, judged in the same way. The `residual` now has its edges left in."""
+    n, size, kept, weighted = len(shared.log_odds_without), 0, np.empty(len(loading), np.int64), np.empty_like(residual)
+    for p in range(len(loading)):
+        activity = shared.activity[n + p]
+        for c in range(len(activity)):
+            weighted[c] = activity[c] * precision[c]
+        variance = 1 / (weighted @ activity + 1e-18)
+        factor = normal_log_factor(weighted @ residual * variance + loading[p], variance, shared.loading_variance[p])
+        kept[size] = p
+        size += shared.log_odds[n + p] + factor > NEGLIGIBLE
+    return kept[:size]
 
 
 @compiled
-def _best(odds: np.ndarray) -> np.ndarray:
-    """The places of the best candidates, in order of place."""
-    pool, size = np.empty(MOST_TERMS + 1, np.int64), 0
-    for place in range(len(odds)):
-        if odds[place] < 0:
-            pool[size], size = place, size + 1
-            if size > MOST_TERMS:
-                worst = 0
-                for i in range(size):
-                    worst = i if odds[pool[i]] > odds[pool[worst]] else worst
-                size -= 1
-                for i in range(worst, size):
-                    pool[i] = pool[i + 1]
-    return pool[:size]
-
-
-@compiled
-def _refit(
+def _regress(
     shared: Predictors,
     genes: Genes,
     g: int,
-    was: np.ndarray,
-    errors: np.ndarray,
     pool: np.ndarray,
-    prior: np.ndarray,
+    prior_odds: np.ndarray,
+    programs: np.ndarray,
+    precision: np.ndarray,
     design: np.ndarray,
     room: np.ndarray,
-) -> None:
-    """Regress the gene on the `pool`, its baseline, the programs and their first `direction`; and store the answer."""
-    n, size, slab, forced, programs = len(shared.rate), len(pool), shared.slab, shared.forced, shared.programs
-    y, precision, wide = genes.effect[g], errors[PRECISION], 2 * (slab.size**2 + slab.variance)
-    prior_variance, prior_odds, n_edges = np.full(len(design) - 1, wide), np.full(len(design) - 1, np.inf), 0
-    design[:] = 0
-    for i, place in enumerate(pool):
-        prior_odds[i], row = np.log(prior[place]), design[i]
-        if place < n:  # the activity as it would be known without this gene
-            layers, weight, n_edges = shared.activity[place], was[place].weight, i + 1
-            for c in range(len(y)):
-                row[c] = layers[ACTIVITY, c] - layers[ECHO, c] * weight * errors[ROBUST, c] * errors[DIRECT, c]
-        elif place < 2 * n:
-            for e in range(shared.untested.start[place - n], shared.untested.start[place - n + 1]):
-                row[shared.untested.condition[e]] = shared.untested.value[e]
+) -> np.ndarray:
+    """Regress the gene on the `pool`, the `programs` and its baseline."""
+    n, size, slab, untested, y = genes.own.shape[1], len(pool), shared.slab, shared.untested, genes.effect[g]
+    design = design[: size + len(programs) + 2]
+    variances, odds, root = np.empty(len(design) - 1), np.empty(len(design) - 1), design[-2]
+    for c in range(len(y)):
+        root[c] = np.sqrt(precision[c])
+        design[-1, c] = root[c] * y[c]
+    variances[-1], odds[-1] = genes.baseline_variance[g], np.inf
+    for i in range(len(design) - 2):
+        row, k = design[i], pool[i] if i < size else n + programs[i - size]
+        odds[i] = prior_odds[i] if i < size else shared.log_odds[k]
+        variances[i] = 2 * (slab.size**2 + slab.variance) if i < size else shared.loading_variance[k - n]
+        if i < size and k >= n:
+            row[:] = 0
+            for e in range(untested.start[k - n], untested.start[k - n + 1]):
+                row[untested.condition[e]] = untested.value[e] * root[untested.condition[e]]
         else:
-            row[place - 2 * n], prior_variance[i] = 1, errors[FOURTH, place - 2 * n] / errors[SECOND, place - 2 * n]
-    prior_variance[size], prior_variance[size + 1] = genes.baseline_variance[g], 1
-    for p in range(len(programs)):
-        prior_variance[size + 2 + p], along = genes.loading_variance[g], genes.direction[g, p]
-        for c in range(len(y)):
-            design[size + 2 + p, c] = programs[p, c]
-            design[size + 1, c] += along * programs[p, c]
-    weighted = np.empty_like(design)
-    for c in range(len(y)):
-        design[size, c], design[-1, c] = 1, y[c]
-    for i in range(len(design)):
-        for c in range(len(y)):
-            weighted[i, c] = design[i, c] * precision[c]
-    fit = average_subsets(weighted @ design.T, prior_variance, prior_odds, n_edges, slab, room)
+            activity = shared.activity[k]
+            for c in range(len(y)):
+                row[c] = activity[c] * root[c]
+    return average_subsets(design @ design.T, variances, odds, size, slab, room)
 
-    mean, expected, uncertainty, part = fit[MEAN], genes.expected[g], genes.uncertainty[g], genes.shared[g]
-    noise = genes.noise[g]
-    genes.baseline[g], part[:] = mean[size], 0
-    for p in range(len(programs)):
-        genes.loadings[g, p] = loading = mean[size + 2 + p] + mean[size + 1] * genes.direction[g, p]
-        for c in range(len(y)):
-            part[c] += loading * programs[p, c]
-    for c in range(len(y)):
-        expected[c] = part[c]
-        uncertainty[c] = (1 / precision[c] - noise[c] if noise[c] < 1e15 else 0) + errors[SECOND, c]
-    for i in range(n_edges):
-        for c in range(len(y)):
-            expected[c] += mean[i] * design[i, c]
-    residual = errors[RESIDUAL]
-    for c in range(len(y)):
-        residual[c] = y[c] - mean[size] - expected[c]
 
-    alone = _project(forced, precision, residual)
-    for i in range(MOST_TERMS):
-        term = genes.terms[g, i]
-        term.regulator = k = pool[i] if i < n_edges else -1
-        if k < 0:
-            continue
-        score, own = alone[0, k], alone[1, k]
-        bound = prior_odds[i] + slab_log_factor(score / own + mean[i], 1 / own, slab) + MOST_INDIRECT_EVIDENCE
-        term.term_odds, term.estimate, term.variance = fit[LOG_ODDS, i], fit[ESTIMATE, i], fit[VARIANCE, i]
-        term.log_odds = -np.logaddexp(-bound, -fit[LOG_ODDS, i])
-        chance, variance = 1 / (1 + np.exp(-fit[LOG_ODDS, i])), 1 / (1 / fit[VARIANCE, i] + 1 / wide)
-        square, step = chance * ((fit[ESTIMATE, i] * variance / fit[VARIANCE, i]) ** 2 + variance), 1 - shared.damping
-        term.weight = was[k].weight + step * (mean[i] - was[k].weight)
-        term.square = was[k].square + step * (square - was[k].square) + 1e-30
-        term.probability = was[k].probability + step * (1 / (1 + np.exp(-term.log_odds)) - was[k].probability)
-        for e in range(forced.start[k], forced.start[k + 1]):
-            expected[forced.condition[e]] -= mean[i] * forced.value[e]
-            design[i, forced.condition[e]] = 0
-        for c in range(len(y)):
-            uncertainty[c] += chance * variance * design[i, c] ** 2
+@compiled
+def _store_totals(
+    shared: Predictors, genes: Genes, g: int, pool: np.ndarray, programs: np.ndarray, fit: np.ndarray
+) -> None:
+    """What the fit expects in each condition, and what that leaves to each regulator's own edge."""
+    n, forced, y, noise = genes.own.shape[1], shared.forced, genes.effect[g], genes.noise[g]
+    expected, uncertainty, residual, precision = genes.expected[g], genes.uncertainty[g], y.copy(), noise.copy()
+    genes.baseline[g], expected[:] = fit[MEAN, -1], 0
+    for i, p in enumerate(programs):
+        _add(expected, np.float32(fit[MEAN, len(pool) + i]), shared.activity[n + p])
+    for i, k in enumerate(pool):
+        if k < n:
+            activity, variance = shared.activity[k], np.float32(fit[VARIANCE, i] / (1 + np.exp(-fit[LOG_ODDS, i])))
+            variance = min(variance, np.float32(fit[SQUARE, i]))
+            _add(expected, np.float32(fit[MEAN, i]), activity)
+            for c in range(len(y)):
+                uncertainty[c] += variance * activity[c] * activity[c]
+            for e in range(forced.start[k], forced.start[k + 1]):
+                c = forced.condition[e]
+                uncertainty[c] = max(uncertainty[c] - variance * forced.value[e] * forced.value[e], 0)
+    for c in range(len(y)):
+        residual[c] -= genes.baseline[g] + expected[c]
+        precision[c] = np.float32(1) / (noise[c] + uncertainty[c])
+    alone, own, own_variance = _project(forced, precision, residual), genes.own[g], genes.own_variance[g]
+    for k in range(n):
+        own[k], own_variance[k] = alone[0, k] / alone[1, k], 1 / alone[1, k]
+    for i, k in enumerate(pool):
+        if k < n:
+            own[k] += fit[MEAN, i]
+            for e in range(forced.start[k], forced.start[k + 1]):
+                expected[forced.condition[e]] -= fit[MEAN, i] * forced.value[e]
+
+
+@compiled
+def _store_terms(
+    shared: Predictors, genes: Genes, g: int, pool: np.ndarray, prior_odds: np.ndarray, fit: np.ndarray, was: np.ndarray
+) -> None:
+    """A step from the last fit towards this one."""
+    step = shared.step
+    for i, term in enumerate(genes.terms[g]):
+        term.regulator = k = pool[i] if i < len(pool) and pool[i] < len(was) else -1
+        if k >= 0:
+            term.estimate, term.variance = fit[ESTIMATE, i], fit[VARIANCE, i]
+            term.own_odds = prior_odds[i] + slab_log_factor(genes.own[g, k], genes.own_variance[g, k], shared.slab)
+            term.log_odds = -np.logaddexp(-term.own_odds - MOST_INDIRECT_EVIDENCE, -fit[LOG_ODDS, i])
+            term.weight = was[k].weight + step * (fit[MEAN, i] - was[k].weight)
+            term.square = was[k].square + step * (fit[SQUARE, i] - was[k].square) + 1e-30
+            term.probability = was[k].probability + step * (1 / (1 + np.exp(-term.log_odds)) - was[k].probability)
+
+
+@compiled
+def _store_programs(shared: Predictors, genes: Genes, g: int, programs: np.ndarray, fit: np.ndarray) -> None:
+    mean, square, probability = genes.loading[g], genes.loading_square[g], genes.membership[g]
+    left = 1 - shared.step
+    for p in range(len(mean)):
+        mean[p], square[p], probability[p] = left * mean[p], left * square[p], left * probability[p]
+    for i, p in enumerate(programs):
+        mean[p] += shared.step * fit[MEAN, i]
+        square[p] += shared.step * fit[SQUARE, i]
+        probability[p] += shared.step / (1 + np.exp(-fit[LOG_ODDS, i]))

@@ -6,13 +6,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from unweave.network.fit import Fit
-from unweave.network.model import CLEAR
 
 _QUANTILES = (np.arange(64) + 0.5) / 64
 _THRESHOLDS = np.linspace(1, 7, 241)
-_EFFICIENCY = 0.78  # what simulations show a z-score to be worth, once direct must be told from indirect
 _DRAWS = 2000
 _SIZE_SD = 0.65  # of the logs of stated effects
+_EFFICIENCY = 0.85  # what simulations show a z-score to be worth, once direct must be told from indirect
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,39 +38,16 @@ def stated_prospects(noise: float, effect: float, density: float) -> Prospects:
 
 
 def pilot_prospects(fit: Fit, n_samples: np.ndarray) -> tuple[Prospects, int]:
-    """From a pilot with `n_samples` for each perturbed gene; and the number of clear edges that this rests on."""
-    responses, terms, rng = fit.responses, fit.terms, np.random.default_rng(0)
-    clear = (terms["regulator"] >= 0) & (terms["regulator"] < len(n_samples)) & (terms["probability"] > 0.5)
-    # A large fall has a large error for being one, which says nothing of the chance to see a smaller weight.
-    variance = responses.typical_noise[:, None] / responses.share.power(2).sum(axis=1)[terms["regulator"]]
-    clear &= terms["estimate"] ** 2 > CLEAR**2 * variance
-    edges, unit = terms[clear], np.median(responses.strength)
-    centre, sd = _size_distribution(np.abs(edges["estimate"]) / unit, np.sqrt(variance[clear]) / unit)
+    """From the prior that a pilot with `n_samples` for each perturbed gene has taught; and its clear edges' number."""
+    responses, terms, rng, rate = fit.responses, fit.terms, np.random.default_rng(0), fit.prior.rate[: len(n_samples)]
+    clear = (terms["regulator"] >= 0) & (terms["regulator"] < len(n_samples)) & (terms["probability"] > 0.9)
 
-    def information(regulator: np.ndarray, gene: np.ndarray) -> np.ndarray:
-        return fit.activities.forced[regulator].power(2).multiply(1 / responses.noise[gene]).sum(axis=1)
-
-    # Conditions that move a regulator indirectly add to what its own perturbation tells.
-    own_share = edges["variance"] * information(edges["regulator"], np.nonzero(clear)[0])
-    gain = np.median(np.r_[1, 1 / own_share[own_share > 0]])
-    regulator, gene = rng.integers([[len(n_samples)], [len(responses.effect)]], size=(2, _DRAWS))
-    scores = unit * centre * rng.lognormal(0, sd, _DRAWS) * np.sqrt(max(gain, 1) * information(regulator, gene))
-    n_edges = max(int(clear.sum()), 1) / max(float(ndtr(scores - CLEAR).mean()), 1e-3)
-    density = min(n_edges / (len(n_samples) * len(responses.effect)), 0.1)
+    regulator, gene = rng.choice(len(rate), _DRAWS, p=rate / rate.sum()), rng.integers(len(terms), size=_DRAWS)
+    size, variance = fit.prior.slab  # as a log-normal distribution, since a weight near 0 is no edge to plan for
+    square = np.log1p(variance / size**2)
+    weights = size * rng.lognormal(-square / 2, square**0.5, _DRAWS)
+    # The conditions that move a regulator indirectly add to what its own tells, also where the pilot cannot see them.
+    squares = fit.activities.mean[regulator] ** 2 + fit.activities.error[regulator]
+    scores = weights * np.sqrt(np.sum(squares / responses.noise[gene], axis=1))
     per_sample = (scores / np.sqrt(n_samples[regulator]))[scores > 1e-6]
-    return Prospects(scores=per_sample, density=density), int(np.count_nonzero(clear))
-
-
-def _size_distribution(sizes: np.ndarray, errors: np.ndarray) -> tuple[float, float]:
-    """The log-normal distribution of all weights, from the clear ones, allowing for the chance that each was clear."""
-    sizes, errors = (values[:: len(sizes) // _DRAWS + 1, None] for values in (sizes, errors))
-    grid = np.geomspace(0.005, 10, 200)
-    errors, threshold = np.hypot(errors, 0.04 * sizes), CLEAR * errors  # no finer than the grid
-    choices = np.reshape(np.meshgrid(np.geomspace(0.02, 2, 60), np.linspace(0.4, 1, 7)), (2, -1))
-    shares = np.exp(-((np.log(grid[:, None] / choices[0]) / choices[1]) ** 2) / 2)
-    seen, clear = np.exp(-(((sizes - grid) / errors) ** 2) / 2) @ shares, ndtr((grid - threshold) / errors) @ shares
-    support = (
-        np.log(seen / clear + 1e-12).sum(axis=0) - np.log(choices[0] / 0.4) ** 2 - ((choices[1] - 0.45) / 0.2) ** 2
-    )
-    centre, sd = choices[:, support.argmax()]
-    return centre, sd
+    return Prospects(scores=per_sample, density=min(float(rate.mean()), 0.1)), int(np.count_nonzero(clear))

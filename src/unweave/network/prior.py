@@ -1,23 +1,31 @@
-"""What an edge looks like before its own evidence is seen, learned from all the edges together."""
+"""What an edge looks like before its own evidence is seen, learned from all pairs together.
+
+Only a regulator's own conditions teach the prior. A gene that merely moves with a hub fits the hub's targets in all
+other conditions, and would otherwise be taken for a hub itself.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import expit, ndtr
 
-from unweave.network.model import CLEAR, HUB_SHAPE, Slab
+from unweave.core.parallel import map_tasks
+from unweave.network.model import CLEAR, LEAST_VARIATION, MOST_VARIATION, WIDE_RATIO, WIDE_SHARE, Slab
 from unweave.network.responses import Responses
 
-_HEAD_START = 3  # the first guess at the sizes counts as this many edges
+_SELECTED, _RAMP = 3.0, 0.3  # pairs teach the sizes of weights from about this z-score on
+_LOG_FACTORS = np.arange(0, 20, 0.25)
 
 
 @dataclass(frozen=True, kw_only=True)
 class EdgePrior:
-    """Each regulator has its own rate of edges, drawn from one gamma distribution, so that hubs are learned."""
+    """Each regulator has its own rate of edges, and the logits of the rates are normal, so that hubs are learned."""
 
-    expected: np.ndarray  # edges of each regulator
-    n_genes: int
-    shape: float
+    rate: np.ndarray
+    rate_without: np.ndarray  # as it would be known without one of the regulator's sure edges
+    centre: float  # of the logits
+    sd: float
     slab: Slab
     first_size: float
     least_size: float  # weaker edges could not be told from noise
@@ -27,34 +35,65 @@ class EdgePrior:
         effect, n = responses.effect, len(responses.gene)
         least = 2 * float(np.sqrt(np.quantile(responses.typical_noise, 0.25)))
         clear = np.abs(effect[effect**2 > CLEAR**2 * responses.noise])
-        size = max(float(np.median(clear)) if len(clear) else 0, least)
-        expected = np.full(n, min(2 / n, 0.1) * len(effect))
-        slab = Slab(size, size**2 / 2)
-        return cls(expected=expected, n_genes=len(effect), shape=1, slab=slab, first_size=size, least_size=least)
+        size, rate = max(float(np.median(clear)) if len(clear) else 0, least), np.full(n, min(2 / n, 0.1))
+        slab, centre = Slab(size, size**2 / 4), float(np.log(rate[0] / 2))
+        return cls(rate=rate, rate_without=rate, centre=centre, sd=1, slab=slab, first_size=size, least_size=least)
 
-    @property
-    def step(self) -> float:
-        """What one more edge adds to its regulator's rate."""
-        mean = float(self.expected.sum() + 0.5) / len(self.expected)
-        return mean / (mean + self.shape) / self.n_genes
+    def learned(self, estimate: np.ndarray, variance: np.ndarray, blocks: list[slice]) -> Self:
+        """From each pair's weight by its regulator's own conditions, and its variance: genes × regulators."""
+        slab = self._sizes(estimate, variance)
+        grid, n = np.linspace(np.log(1e-3 / len(estimate)), 0, 64), len(self.rate)
+        likelihood = _rate_likelihood(estimate, variance, slab, expit(grid), blocks)
+        centre, sd = self.centre, self.sd
+        for _ in range(30):  # expectation-maximisation, from weak priors of one regulator a gene and an sd of 1
+            prior = np.exp(-0.5 * ((grid - centre) / sd) ** 2) + 1e-100
+            counts = prior * (1 / (likelihood @ prior) @ likelihood)
+            centre = (4 * counts @ grid + np.log(min(1 / n, 0.05))) / (4 * n + 1)
+            sd = np.sqrt((counts @ (grid - centre) ** 2 + 5) / (n + 5))
+        posterior = likelihood * prior / (likelihood @ prior)[:, None]
+        rate, without = posterior @ expit(grid), 1 / (posterior @ (1 / expit(grid)))
+        return replace(self, rate=rate, rate_without=without, centre=centre, sd=sd, slab=slab)
 
-    @property
-    def rate(self) -> np.ndarray:
-        return (self.expected + self.shape) * self.step
+    def _sizes(self, estimate: np.ndarray, variance: np.ndarray) -> Slab:
+        """One scoring step for the slab, from the clear pairs, allowing for the chance that each was clear."""
+        place = np.nonzero(estimate**2 > (_SELECTED - 2.5 * _RAMP) ** 2 * variance)
+        estimate, variance, rate = estimate[place].astype(float), variance[place].astype(float), self.rate[place[1]]
+        se, blur = np.sqrt(variance), 1 + _RAMP**2
+        selected, null = ndtr((np.abs(estimate) / se - _SELECTED) / _RAMP), np.exp(-0.5 * estimate**2 / variance) / se
 
-    def learned(self, terms: np.ndarray, others: np.ndarray) -> Self:
-        """One step of expectation-maximisation, from the candidates and each regulator's expected `others`."""
-        chance, (size, variance) = terms["probability"].astype(float), self.slab
-        expected = np.bincount(terms["regulator"], chance, len(others)) + others
-        excess = expected.var() - chance @ chance / len(others)  # beyond that of a Poisson distribution
-        shape = float(np.clip(expected.mean() ** 2 / max(excess, 1e-9), HUB_SHAPE, 100))
+        def support(point: np.ndarray) -> np.ndarray:
+            slab = Slab(np.exp(point[0]), np.exp(2 * point.sum()))
+            near, wide = np.sqrt(blur * variance + slab.variance), np.sqrt(blur * variance + WIDE_RATIO * slab.square)
+            clear = (1 - WIDE_SHARE) * sum(ndtr((side * slab.size - _SELECTED * se) / near) for side in (1, -1))
+            clear += 2 * WIDE_SHARE * ndtr(-_SELECTED * se / wide)
+            chance = (1 - rate) * 2 * ndtr(-_SELECTED / blur**0.5) + rate * clear
+            return np.log(((1 - rate) * null + rate * slab.density(estimate, variance)) / chance + 1e-300)
 
-        distance, error = np.abs(terms["estimate"]) - size, terms["variance"].astype(float)
-        widened = (
-            variance + np.maximum(np.maximum(distance, 0) ** 2 - error, 0) / 4
-        )  # the tail does not move the centre
-        shrinkage, chance = widened / (widened + error), chance * variance / widened
-        sizes, count = size + shrinkage * distance, chance.sum() + _HEAD_START
-        size = max(float(chance @ sizes + _HEAD_START * self.first_size) / count, self.least_size)
-        variance = float(chance @ ((sizes - size) ** 2 + shrinkage * error) + _HEAD_START * size**2) / count
-        return replace(self, expected=expected, shape=shape, slab=Slab(size, max(variance, 0.1 * size**2)))
+        point = np.log([self.slab.size, self.slab.variance**0.5 / self.slab.size])
+        here, first = support(point), np.log([self.first_size, 0.5])  # both are known to an sd of 1/2 beforehand
+        scores = np.array([(support(point + 1e-4 * axis) - here) / 1e-4 for axis in np.eye(2)])
+        step = np.linalg.solve((scores * selected) @ scores.T + 4 * np.eye(2), scores @ selected + 4 * (first - point))
+        size, ratio = np.exp(point + step.clip(-0.3, 0.3)).tolist()
+        size = max(size, self.least_size)
+        return Slab(size, (size * min(max(ratio, LEAST_VARIATION), MOST_VARIATION)) ** 2)
+
+
+def _rate_likelihood(
+    estimate: np.ndarray, variance: np.ndarray, slab: Slab, rates: np.ndarray, blocks: list[slice]
+) -> np.ndarray:
+    """Regulators × `rates`. Bayes factors above 1 are counted in bins, and the others through their mean."""
+    n_genes, n = estimate.shape
+
+    def count(genes: slice) -> tuple[np.ndarray, np.ndarray]:
+        factors = slab.factors(estimate[genes], variance[genes])
+        large = np.flatnonzero(factors > 1)
+        place = np.minimum(np.log(factors.ravel()[large]), _LOG_FACTORS[-2]) / _LOG_FACTORS[1]
+        low, over = large % n * len(_LOG_FACTORS) + place.astype(int), place % 1
+        counts = np.bincount(np.r_[low, low + 1], np.r_[1 - over, over], n * len(_LOG_FACTORS))
+        return counts.reshape(n, -1), np.maximum(1 - factors, 0).sum(axis=0)
+
+    counts, against = (np.sum(part, axis=0) for part in zip(*map_tasks(count, blocks), strict=True))
+    others = n_genes - counts.sum(axis=1, keepdims=True) + 1e-3
+    support = counts @ np.log1p(np.expm1(_LOG_FACTORS)[:, None] * rates)
+    support += others * np.log1p(-rates * against[:, None] / others)
+    return np.exp(support - support.max(axis=1, keepdims=True)) + 1e-200

@@ -5,9 +5,11 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from unweave.network.fit import Fit
-from unweave.network.model import CLEAR, TOLERANCE
+from unweave.network.model import CLEAR, DISCOUNT, TOLERANCE
 from unweave.network.ownership import regulon_shares
 from unweave.programs.factor import Factors
+
+_MOST_RANKED = 1_000_000  # up to this many pairs, every one is ranked
 
 
 def ranked_pairs(fit: Fit, factors: Factors, masked: pd.DataFrame) -> pd.DataFrame:
@@ -15,7 +17,7 @@ def ranked_pairs(fit: Fit, factors: Factors, masked: pd.DataFrame) -> pd.DataFra
     perturbation, by which it was divided; the most probable first."""
     responses, slab = fit.responses, fit.prior.slab
     gene, place = np.nonzero(fit.terms["regulator"] >= 0)
-    terms, wide = fit.terms[gene, place], 2 * (slab.size**2 + slab.variance)
+    terms, wide = fit.terms[gene, place], 2 * slab.square
     settled = np.abs(expit(terms["log_odds"]) - terms["probability"]) < TOLERANCE / 2  # which keeps sure edges in order
     log_odds = np.where(settled, terms["log_odds"], logit(terms["probability"].clip(1e-6, 1 - 1e-4))).astype(float)
     parts = []
@@ -37,17 +39,15 @@ def ranked_pairs(fit: Fit, factors: Factors, masked: pd.DataFrame) -> pd.DataFra
         weight, variance = reach * factors.weights[genes, program], reach**2 * factors.weight_variance[genes, program]
         parts.append(_pairs(owner, genes, logit(chance.clip(max=1 - 1e-9)), weight, variance))
 
-    parts += _without_model(fit)
+    # The worse the model fits, the less its evidence is worth. That of double perturbations does not rest on it.
+    discount = 1 + DISCOUNT * fit.misfit**2
+    parts = [part.assign(log_odds=np.minimum(part["log_odds"], part["log_odds"] / discount)) for part in parts]
+    parts += _least_probabilities(fit)
     found = masked.assign(probability=logit(masked["probability"].clip(upper=1 - 1e-9)))
     parts.append(
         _pairs(*(found[name].to_numpy() for name in ("regulator", "gene", "probability", "weight", "variance")))
     )
 
-    if fit.ranking is not None:
-        rest = np.ones(fit.ranking.shape[1:], bool)
-        rest[gene, terms["regulator"]] = False
-        gene, regulator = np.nonzero(rest)
-        parts.append(_pairs(regulator, gene, np.minimum(fit.ranking[0][rest], 0), fit.ranking[1][rest], np.nan))
     pairs = pd.concat(parts, ignore_index=True)
     regulator = pairs["regulator"].to_numpy()
     pairs = pairs[(regulator < responses.n_genes_perturbed) & (responses.gene[regulator] != pairs["gene"])]
@@ -68,11 +68,14 @@ def ranked_pairs(fit: Fit, factors: Factors, masked: pd.DataFrame) -> pd.DataFra
     return pairs.assign(probability=untestable * expit(pairs.pop("log_odds")), se=np.sqrt(variance))
 
 
-def _without_model(fit: Fit) -> list[pd.DataFrame]:
-    """The least that a pair's probability can be. The model fails for a share of the genes as large as its misfit, as
-    where regulators act on proteins; such a gene's parents are among those that move it, the more the likelier."""
-    responses, parts = fit.responses, []
-    own = fit.activities.forced.multiply(responses.defining).tocsr()
+def _least_probabilities(fit: Fit) -> list[pd.DataFrame]:
+    """The least that a pair's probability can be, whether or not it is among the fit's terms.
+
+    The model fails for a share of the genes as large as its misfit, as where regulators act on proteins; such a gene's
+    parents are among those that move it, the more the likelier. And a pair that shows nothing may be too weak to show.
+    """
+    responses, prior, parts = fit.responses, fit.prior, []
+    own, known = fit.activities.forced.multiply(responses.defining).tocsr(), fit.table(fit.terms["square"])
     for genes in responses.blocks(len(fit.terms)):
         precision = 1 / responses.noise[genes]
         variance = 1 / (precision @ own.power(2).T + np.float32(1e-20))
@@ -80,7 +83,12 @@ def _without_model(fit: Fit) -> list[pd.DataFrame]:
         excess = np.maximum(weight**2 - 4 * variance, 0)
         size = np.sqrt(excess.sum(axis=1) + CLEAR**3 * responses.typical_noise[genes])[:, None]
         chance = fit.misfit * excess / np.sqrt(weight**2 + variance) / size
-        place = np.nonzero(chance > (0 if fit.ranking is not None else 0.01))
+
+        faint = np.minimum(np.abs(fit.own[genes]), np.sqrt(2 * fit.own_variance[genes]))
+        odds = prior.rate / (1 - prior.rate) * prior.slab.factors(faint, fit.own_variance[genes])
+        odds[known[genes].nonzero()] = 0
+        chance = np.maximum(chance, np.clip(odds / (1 + odds), 1e-30, 0.45))
+        place = np.nonzero(chance > (0 if fit.own.size <= _MOST_RANKED else 0.01))
         parts.append(_pairs(place[1], genes.start + place[0], logit(chance[place]), weight[place], variance[place]))
     return parts
 

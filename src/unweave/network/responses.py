@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from unweave.core.medians import median
 from unweave.messages import Notes, counted, listing
 from unweave.network.model import CLEAR, KNOCKOUT_FALL
 from unweave.network.scale import Scale, additive_scale
@@ -61,8 +62,8 @@ def arrange_responses(effects: Effects, notes: Notes) -> Responses:
     regulators = pd.Index(effects.targets["target"].unique())
     gene = effects.effect.columns.get_indexer(pd.Index(effects.targets.drop_duplicates("target")["gene"]))
     conditions, effect, se = _conditions(effects)
-    typical_se = _row_medians(se)
-    shared = np.nan_to_num(effects.genes["baseline_se"].to_numpy(float) / typical_se) ** 2
+    typical_se = median(se.T, ~np.isnan(se.T)).astype(float)
+    shared = np.nan_to_num(effects.genes["baseline_se"].to_numpy(float) / (typical_se + 1e-30)) ** 2
     scale = additive_scale(effects, effect, se, typical_se, notes)
     effect, se = scale.forward(effect, se)
 
@@ -93,7 +94,8 @@ def arrange_responses(effects: Effects, notes: Notes) -> Responses:
 
     noise = _normal_variance(effect, se, effects.genes["df"].to_numpy(np.float32))
     noise += np.float32(_FINEST**2) * (effect**2 + np.float32(np.median(strength)) ** 2)
-    typical = np.nan_to_num(_row_medians(noise), nan=1)
+    typical = median(noise.T, ~np.isnan(noise.T)).astype(float)
+    typical[typical == 0] = 1
     noise[place[0][place[0] >= 0], condition[place[0] >= 0]] = np.nan
     noise[~(noise < MISSING)] = MISSING
     effect[noise == MISSING] = 0
@@ -131,17 +133,7 @@ def arrange_responses(effects: Effects, notes: Notes) -> Responses:
 
 def directions(effects: Effects) -> pd.Series:
     """For each perturbation, 1 if it raises its targets and -1 if it lowers them."""
-    names = effects.effect.index
-    if "direction" in effects.perturbations:
-        raised = np.asarray(effects.perturbations["direction"] == "up")
-    elif not (raised := np.asarray(names.str.endswith(" (raised)"))).any():  # as release 0.1 saved them
-        raised[:] = effects.settings["direction"] == "up"
-    return pd.Series(np.where(raised, 1, -1), names)
-
-
-def _row_medians(values: np.ndarray) -> np.ndarray:
-    ordered, known = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)
-    return ordered[np.arange(len(values)), np.maximum(known - 1, 0) // 2].astype(float)
+    return pd.Series(np.where(effects.perturbations["direction"] == "up", 1, -1), effects.effect.index)
 
 
 def _normal_variance(effect: np.ndarray, se: np.ndarray, df: np.ndarray) -> np.ndarray:

@@ -51,8 +51,8 @@ def summarise(
         notes.warn(
             f"The genes or drivers of {listing(table.index[~table['determined']])} are in doubt: the evidence is weak."
         )
-    strengths, threshold = fit.background.eigenvalues, fit.background.thresholds
-    evidence = pd.DataFrame({"strength": strengths, "noise": threshold, "kept": strengths > threshold})
+    strengths, threshold = factors.evidence
+    evidence = pd.DataFrame({"strength": strengths, "noise": threshold, "kept": np.arange(len(strengths)) < len(names)})
     return Programs(
         weights=pd.DataFrame(weights + 0.0, genes, columns),
         drivers=pd.DataFrame(drivers + 0.0, perturbations, columns),
