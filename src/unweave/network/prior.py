@@ -15,6 +15,7 @@ from unweave.network.model import CLEAR, LEAST_VARIATION, MOST_VARIATION, WIDE_R
 from unweave.network.responses import Responses
 
 _SELECTED, _RAMP = 3.0, 0.3  # pairs teach the sizes of weights from about this z-score on
+_HEAD_START = 12  # the precision of the first guesses at the logs of the slab's size and variation
 _LOG_FACTORS = np.arange(0, 20, 0.25)
 
 
@@ -34,8 +35,11 @@ class EdgePrior:
     def first(cls, responses: Responses) -> Self:
         effect, n = responses.effect, len(responses.gene)
         least = 2 * float(np.sqrt(np.quantile(responses.typical_noise, 0.25)))
-        clear = np.abs(effect[effect**2 > CLEAR**2 * responses.noise])
-        size, rate = max(float(np.median(clear)) if len(clear) else 0, least), np.full(n, min(2 / n, 0.1))
+        scores = np.abs(effect) / np.sqrt(responses.noise)
+        seen = scores > CLEAR - 3 * _RAMP  # the clear effects' geometric mean, which none changes by a jump
+        weight = ndtr((scores[seen] - CLEAR) / _RAMP)
+        size = max(float(np.exp((weight @ np.log(np.abs(effect[seen])) + np.log(least)) / (weight.sum() + 1))), least)
+        rate = np.full(n, min(2 / n, 0.1))
         slab, centre = Slab(size, size**2 / 4), float(np.log(rate[0] / 2))
         return cls(rate=rate, rate_without=rate, centre=centre, sd=1, slab=slab, first_size=size, least_size=least)
 
@@ -70,9 +74,10 @@ class EdgePrior:
             return np.log(((1 - rate) * null + rate * slab.density(estimate, variance)) / chance + 1e-300)
 
         point = np.log([self.slab.size, self.slab.variance**0.5 / self.slab.size])
-        here, first = support(point), np.log([self.first_size, 0.5])  # both are known to an sd of 1/2 beforehand
+        here, first = support(point), np.log([self.first_size, 0.5])
         scores = np.array([(support(point + 1e-4 * axis) - here) / 1e-4 for axis in np.eye(2)])
-        step = np.linalg.solve((scores * selected) @ scores.T + 4 * np.eye(2), scores @ selected + 4 * (first - point))
+        information = (scores * selected) @ scores.T + _HEAD_START * np.eye(2)
+        step = np.linalg.solve(information, scores @ selected + _HEAD_START * (first - point))
         size, ratio = np.exp(point + step.clip(-0.3, 0.3)).tolist()
         size = max(size, self.least_size)
         return Slab(size, (size * min(max(ratio, LEAST_VARIATION), MOST_VARIATION)) ** 2)

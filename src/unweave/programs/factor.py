@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from unweave.core.rotation import varimax
 from unweave.network.epistasis import masked_effects
 from unweave.network.factors import Side, student_precision
 from unweave.network.fit import Fit
@@ -51,6 +52,8 @@ def factor_responses(fit: Fit, *, only_if_hidden: bool = False) -> Factors:
     sizes *= np.where(np.sum((genes.mean / np.sqrt(weight_variance)) ** 3, axis=0) < 0, -1, 1)  # by the clearest genes
     enough = (members.sum(axis=0) >= FEWEST_GENES) & (moving[responses.strongest].sum(axis=0) >= 2 + (regulator >= 0))
     strength, noise = np.sqrt(np.sum(moving * estimate**2 / variance, axis=0)), _by_chance(members, moving)
+    share = np.where(regulator < 0, _hidden_share(fit, genes.mean, drivers.mean), 1)
+    enough &= share > 0.5
     order = np.array([p for p in np.lexsort((-strength, strength <= noise)) if enough[p]], int)
     kept = order[strength[order] > noise[order]]
     owners, reach = np.zeros((2, len(kept), responses.n_genes_perturbed))
@@ -80,6 +83,13 @@ def factor_responses(fit: Fit, *, only_if_hidden: bool = False) -> Factors:
     )
 
 
+def _hidden_share(fit: Fit, weights: np.ndarray, activity: np.ndarray) -> np.ndarray:
+    """How much of each refitted program the network's fit leaves to programs. The rest runs along its edges."""
+    scaled = weights / fit.responses.typical_noise[:, None]
+    overlap = np.sum((scaled.T @ fit.background.genes.mean) * (fit.programs @ activity).T, axis=1)
+    return overlap / (np.sum(scaled * weights, axis=0) * np.sum(activity**2, axis=0) + 1e-30)
+
+
 def _by_chance(members: np.ndarray, drivers: np.ndarray) -> np.ndarray:
     """The strength that noise could give the best block of as many genes and conditions: √(2 log of the choices)."""
     sizes = [(len(mask), np.maximum(mask.sum(axis=0), 1)) for mask in (members, drivers)]
@@ -89,6 +99,11 @@ def _by_chance(members: np.ndarray, drivers: np.ndarray) -> np.ndarray:
 def _starts(fit: Fit, most_regulons: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Weights, activities, and for each the regulator whose regulon it is, or -1."""
     hidden, activity, regulator = fit.background.genes.mean, fit.programs, [-1] * len(fit.programs)
+    if len(regulator) > 1:  # programs that share drivers are told apart by their genes, which the search did not use
+        unit, (basis, triangle) = np.sqrt(fit.responses.typical_noise)[:, None], np.linalg.qr(activity.T)
+        left, sizes, right = np.linalg.svd(hidden / unit @ triangle.T, full_matrices=False)
+        turned = varimax(left, tolerance=-1, most_steps=100)
+        hidden, activity = turned * unit, turned.T @ (left * sizes) @ right @ basis.T
     edges = fit.table(fit.terms["weight"] * fit.terms["probability"]).tocsc()
     shared = fit.activities.passed.power(2).sum(axis=1) * (edges.power(2).T @ (1 / fit.responses.typical_noise))
     shared *= fit.table(fit.terms["probability"]).sum(axis=0) >= FEWEST_GENES - 1
