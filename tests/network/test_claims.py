@@ -171,7 +171,9 @@ def test_programs_have_one_name_in_both_views():
 
 def test_hif1_gets_the_genes_that_egl9_moves_through_it(public_data):
     folder = public_data / "worm_hypoxia"
-    edges = infer_network(folder / "counts.tsv", samples=folder / "samples.csv").edges
+    network = infer_network(folder / "counts.tsv", samples=folder / "samples.csv")
+    assert not any("hif-1 through egl-9" in text or "sweeps" in text for text in (*network.notes, *network.warnings))
+    edges = network.edges
     sources = edges["source"][edges["target"].isin((folder / "hif1_targets.txt").read_text().split())]
     assert (sources == "hif-1").sum() >= 7
     assert (sources == "egl-9").sum() <= 1

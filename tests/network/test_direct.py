@@ -56,7 +56,7 @@ def test_the_error_rate_holds_on_kinetics(degree, options, recall):
     [
         ({"remaining": (2, 5)}, 0.8),
         ({"n_pairs": 40}, 0.85),
-        ({"n_genes": 800, "cells_per_target": 100, "depth": 0.4}, 0.2),
+        ({"n_genes": 800, "cells_per_target": 100, "depth": 0.4}, 0.3),
     ],
     ids=["activation", "pairs", "shallow"],
 )
@@ -90,6 +90,15 @@ def test_hidden_regulators_give_programs_and_no_edges():
     assert len(shared) > 1500
     carried = (screen.drivers @ screen.weights.T).stack()[pd.MultiIndex.from_frame(shared[["source", "target"]])]
     assert np.mean(carried.to_numpy() * shared["total_effect"] > 0) > 0.95
+
+
+def test_small_programs_in_small_screens_give_no_false_edges():
+    sizes = {"n_genes": 80, "n_targets": 25, "genes_per_program": 12, "drivers_per_program": 5, "n_controls": 1000}
+    scores = [
+        scored(perturb_seq(n_programs=3, regulators_per_gene=1, depth=1.5, seed=seed, **sizes)) for seed in range(6)
+    ]
+    assert sum(score.false for score in scores) < 0.08 * sum(score.true for score in scores)
+    assert np.mean([score.recall for score in scores]) > 0.6
 
 
 @pytest.mark.parametrize("measured", [True, False])
@@ -141,7 +150,7 @@ def test_dream4(public_data):
         files = [folder / f"insilico_size100_{k}_{kind}.tsv" for kind in ("wildtype", "knockouts", "knockdowns")]
         truth = read_network(folder / f"DREAM4_GoldStandard_InSilico_Size100_{k}.tsv")
         areas.append(score_network(infer_network(files), truth).average_precision)
-    assert np.mean(areas) > 0.57
+    assert np.mean(areas) > 0.58
 
 
 def test_interferon_genes_may_go_to_stat1_but_not_to_the_receptors(public_data):

@@ -31,6 +31,7 @@ def test_six_hidden_regulators_give_six_programs(screen, effects):
         assert np.corrcoef(sign * drivers, screen.drivers[truth])[0, 1] > 0.9
     assert ((found.weight_probability > 0.5) == (found.weights != 0)).all(axis=None)
     assert found.programs["determined"].all()
+    assert found.evidence["kept"].sum() == 6
     assert (found.programs["mediator"] == "").all()
 
 

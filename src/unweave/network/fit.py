@@ -173,7 +173,7 @@ def fit_network(effects: Effects, notes: Notes) -> Fit:
     fit, usual = Fit(arrange_responses(effects, notes)), model.LEARNING_SWEEPS + 6
     for number in range(model.MOST_SWEEPS):
         moved = fit.sweep(number)
-        if number > 2 * model.FIRST_SWEEPS and moved < model.TOLERANCE:
+        if number >= model.LEARNING_SWEEPS and moved < model.TOLERANCE:
             break
         progress.get()("Fitting edges", min(number + 1, usual - 1), usual)
     else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unweave.network.model import LEAST_MISFIT, MOST_MISFIT, USUAL_MISFIT
+from unweave.network.model import LEAST_MISFIT, MOST_MISFIT, STEP, USUAL_MISFIT
 
 _TAIL_SHARE, _TAIL_RATIO = 0.1, 10.0  # one misfit in ten has ten times the variance of the others
 
@@ -25,4 +25,4 @@ def learned_misfit(
     shares *= strays / variances / shares.sum(axis=0)
     score = np.sum(shares * (np.minimum(squares, 25) - 1)) - 4 * np.log(misfit / USUAL_MISFIT)
     step = score / (2 * np.sum(shares * strays / variances) + 4)
-    return float(np.clip(misfit * np.exp(np.clip(step, -0.4, 0.4)), LEAST_MISFIT, MOST_MISFIT))
+    return float(np.clip(misfit * np.exp(np.clip(step, -STEP, STEP)), LEAST_MISFIT, MOST_MISFIT))

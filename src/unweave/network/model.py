@@ -41,7 +41,7 @@ FAINT = 0.1  # an activity below this is not searched for edges
 FIRST_SWEEPS = 2  # with the first guesses and without programs, so that paths have the first claim
 LEARNING_SWEEPS, MOST_SWEEPS = 12, 40  # with the shared parameters free; in all
 STEP = 0.6  # the share of its change that a sweep makes
-TOLERANCE = 0.01  # of the change in all probabilities, over their sum
+TOLERANCE = 0.015  # of the change in all probabilities, over their sum
 
 
 class Slab(NamedTuple):

@@ -10,7 +10,7 @@ from scipy.special import expit
 from unweave.network.fit import Fit
 from unweave.network.model import CLEAR, FEWEST_GENES
 
-_UNEXPLAINED = 0.25  # the share of an owner's changes that a program may leave unexplained
+_UNEXPLAINED = 0.1  # the share of an owner's changes that its response may leave unexplained
 
 
 def regulon_shares(fit: Fit) -> dict[int, np.ndarray]:
@@ -24,7 +24,7 @@ def regulon_shares(fit: Fit) -> dict[int, np.ndarray]:
         seen = activities.mean[k] + fit.readings.score[k] / information
         activity = np.where(fit.responses.defining[[k]].toarray()[0], activities.mean[k], seen)
         rivals = np.r_[k, partners[[k]].indices]
-        consistent, moves, agrees = _following(fit, rivals, activity, 1 / information, 0)
+        consistent, moves, agrees = _following(fit, rivals, activity, 1 / information)
         follows = consistent * moves / (moves + 100)
         odds = np.zeros(len(sizes))
         odds[rivals] = np.r_[agrees[0] + 0.05, (follows * agrees)[1:]]
@@ -45,7 +45,7 @@ def program_owners(
     slope = own @ activity / (own.power(2).sum(axis=1) + 1e-9)
     error = (own != 0) @ variance
     (drivers,) = np.nonzero((responses.gene[:n] >= 0) & (alone**2 > CLEAR**2 * error))
-    consistent, moves, agrees = _following(fit, drivers, activity, variance, _UNEXPLAINED)
+    consistent, moves, agrees = _following(fit, drivers, activity, variance)
     # Even odds of some owner. If there is none, a driver may still follow: the share `members` of all genes does.
     odds = np.zeros(n)
     odds[drivers] = consistent * agrees * moves / (1 + members * moves / 2) / np.count_nonzero(alone**2 > 9 * error)
@@ -54,12 +54,9 @@ def program_owners(
     return odds / (1 + odds.sum()), slope
 
 
-def _following(
-    fit: Fit, rivals: np.ndarray, activity: np.ndarray, variance: np.ndarray, unexplained: float
-) -> tuple[np.ndarray, ...]:
-    """For each of the `rivals`, where it is not perturbed: the probability that its mRNA follows the activity but
-    for an `unexplained` share, and the Bayes factor that it follows at all. Then that for the same proportion where it
-    is perturbed."""
+def _following(fit: Fit, rivals: np.ndarray, activity: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each of the `rivals`, where it is not perturbed: the probability that its mRNA does little else than follow
+    the activity, and the Bayes factor that it follows at all. Then that for the same proportion where it is."""
     responses = fit.responses
     genes, own = responses.gene[rivals], responses.share[rivals].multiply(responses.defining[rivals]).tocsr()
     level, noise = responses.effect[genes] - fit.offset, responses.noise[genes].astype(float)
@@ -69,7 +66,7 @@ def _following(
     slope = (weight * level) @ activity / information
     z_square = slope**2 * information
     whole, count = np.sum(weight * level**2, axis=1), np.count_nonzero(weight * noise > 1e-6, axis=1)
-    consistent = expit((unexplained * whole + count + 3 * np.sqrt(2 * count) - (whole - z_square)) / 2)
+    consistent = expit((_UNEXPLAINED * whole + count + 3 * np.sqrt(2 * count) - (whole - z_square)) / 2)
     moves = np.exp(np.minimum(z_square / 2, 50)) / np.sqrt(1 + z_square)
 
     squares = own.power(2).sum(axis=1)

@@ -11,7 +11,7 @@ _QUANTILES = (np.arange(64) + 0.5) / 64
 _THRESHOLDS = np.linspace(1, 7, 241)
 _DRAWS = 2000
 _SIZE_SD = 0.65  # of the logs of stated effects
-_EFFICIENCY = 0.85  # what simulations show a z-score to be worth, once direct must be told from indirect
+_EFFICIENCY = 0.8  # what simulations show a z-score to be worth, once direct must be told from indirect
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from unweave.core.parallel import map_tasks
 from unweave.network.fit import Fit
 from unweave.network.model import CLEAR, DISCOUNT, TOLERANCE
 from unweave.network.ownership import regulon_shares
@@ -74,9 +75,10 @@ def _least_probabilities(fit: Fit) -> list[pd.DataFrame]:
     The model fails for a share of the genes as large as its misfit, as where regulators act on proteins; such a gene's
     parents are among those that move it, the more the likelier. And a pair that shows nothing may be too weak to show.
     """
-    responses, prior, parts = fit.responses, fit.prior, []
+    responses, prior = fit.responses, fit.prior
     own, known = fit.activities.forced.multiply(responses.defining).tocsr(), fit.table(fit.terms["square"])
-    for genes in responses.blocks(len(fit.terms)):
+
+    def least(genes: slice) -> pd.DataFrame:
         precision = 1 / responses.noise[genes]
         variance = 1 / (precision @ own.power(2).T + np.float32(1e-20))
         weight = (precision * (responses.effect[genes] - fit.offset - fit.baseline[genes, None])) @ own.T * variance
@@ -89,8 +91,9 @@ def _least_probabilities(fit: Fit) -> list[pd.DataFrame]:
         odds[known[genes].nonzero()] = 0
         chance = np.maximum(chance, np.clip(odds / (1 + odds), 1e-30, 0.45))
         place = np.nonzero(chance > (0 if fit.own.size <= _MOST_RANKED else 0.01))
-        parts.append(_pairs(place[1], genes.start + place[0], logit(chance[place]), weight[place], variance[place]))
-    return parts
+        return _pairs(place[1], genes.start + place[0], logit(chance[place]), weight[place], variance[place])
+
+    return list(map_tasks(least, responses.blocks(len(fit.terms))))
 
 
 def _lowered(log_odds: np.ndarray, share: np.ndarray) -> np.ndarray:
@@ -99,5 +102,6 @@ def _lowered(log_odds: np.ndarray, share: np.ndarray) -> np.ndarray:
 
 
 def _pairs(*columns: np.ndarray | float) -> pd.DataFrame:
-    table = pd.DataFrame(dict(zip(("regulator", "gene", "log_odds", "weight", "variance"), columns, strict=True)))
-    return table.astype({"regulator": int, "gene": int, "log_odds": float, "weight": float, "variance": float})
+    kinds = {"regulator": int, "gene": int, "log_odds": float, "weight": float, "variance": float}
+    arrays = np.broadcast_arrays(*columns)
+    return pd.DataFrame({name: x.astype(kind) for (name, kind), x in zip(kinds.items(), arrays, strict=True)})
