@@ -44,9 +44,10 @@ def _lines(values: np.ndarray, separator: str) -> list[str]:
     text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()
     if len(gaps := values[~np.isfinite(values)]):
         text = text.replace("null", "%s") % tuple(np.select([gaps > 0, gaps < 0], ["inf", "-inf"], "").tolist())
-    if (values == np.trunc(values)).any():
-        text = text.replace(".0]", "]").replace(".0,", ",")
-    return [row[2:] for row in text.replace(",", separator).split("]")[:-2]]
+    lines = [row[2:] for row in text.replace(",", separator).split("]")[:-2]]
+    for row in np.flatnonzero((values == np.trunc(values)).any(axis=1)).tolist():
+        lines[row] = lines[row].replace(f".0{separator}", separator).removesuffix(".0")
+    return lines
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -100,7 +100,8 @@ def summarise_cells(rows: sparse.csr_array, *, centre: bool) -> tuple[Scores, np
     detected = np.bincount(rows.indices, values != 0, rows.shape[1])[genes]
     seen = detected / (detected + FEW_CELLS)  # a gene in a few cells tells little, and would pass for a source
     deviation = np.sqrt(gene_variances(squares[genes], (n_cells - centre) * seen))
-    even = rows[:, genes].multiply((1 / deviation).astype(np.float32)).tocsr().sorted_indices()
+    even = rows.tocsc()[:, genes].tocsr()  # the quickest way to have each cell's genes in their new order
+    even.data *= (1 / deviation).astype(np.float32)[even.indices]
     mean, blocks = baseline[genes] / deviation, [even[first : first + 1024] for first in range(0, n_cells, 1024)]
 
     def covariance_times(columns: np.ndarray) -> np.ndarray:

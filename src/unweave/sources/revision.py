@@ -12,7 +12,7 @@ from unweave.result import Sources
 def with_revision(result: Sources, pattern: np.ndarray, probability: np.ndarray | sparse.csr_array | None) -> Sources:
     """The result with a `status` for each edge. The prior's `pattern` is outputs × the first sources."""
     weights = result.weights.to_numpy()
-    columns, rows = np.nonzero((pattern | (weights[:, : pattern.shape[1]] != 0)).T)
+    columns, rows = np.divmod(np.flatnonzero((pattern | (weights[:, : pattern.shape[1]] != 0)).T), len(pattern))
     revised = pd.DataFrame(
         {
             "source": result.weights.columns[columns],
