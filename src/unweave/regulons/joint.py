@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unweave.core.products import cross_product, product
+from unweave.core.products import product
 from unweave.regulons.edges import regress_genes
 from unweave.regulons.model import (
     CLEAR,
@@ -22,6 +22,7 @@ from unweave.regulons.model import (
     Stated,
 )
 from unweave.regulons.noise import find_background, moderated
+from unweave.regulons.products import over_genes, over_sources
 from unweave.regulons.rotation import leading_scores
 from unweave.regulons.strength import sparsity, strengths
 
@@ -58,13 +59,14 @@ class Joint:
         sizes, zeros = np.count_nonzero(weights, axis=0).clip(1), np.zeros(weights.shape[1])
         squares = np.sum(weights**2, axis=0) / sizes + 1e-9
         priors = np.c_[np.minimum(sizes / len(weights), 0.5), zeros + 0.5, zeros, squares]
-        self.weights = np.c_[self.weights, weights * np.sqrt(self.variance)[:, None]]
+        self.weights = np.ascontiguousarray(np.c_[self.weights, weights * np.sqrt(self.variance)[:, None]])
         self.weight_variance, self.priors = np.r_[self.weight_variance, zeros], np.r_[self.priors, priors]
 
     def keep(self, sources: np.ndarray) -> None:
-        """Drop the others. A sweep must follow."""
-        self.weights, self.priors = self.weights[:, sources], self.priors[sources]
-        self.weight_variance = self.weight_variance[sources]
+        """Drop those outside this mask. A sweep must follow."""
+        if not sources.all():
+            self.weights, self.priors = self.weights.compress(sources, axis=1), self.priors[sources]
+            self.weight_variance = self.weight_variance[sources]
 
     def unshear(self) -> bool:
         """Take out of each source's weights any copy of another's, and say if there was one.
@@ -95,22 +97,22 @@ class Joint:
 
     def _update_activities(self) -> None:
         weighted = self.weights / self.variance[:, None]
-        information = cross_product(weighted, self.weights) + np.diag(self.weight_variance)
+        information = over_genes(weighted, self.weights) + np.diag(self.weight_variance)
         covariance = np.linalg.inv(information + np.diag(1e-8 * np.diag(information) + 1e-30))
-        self.influence = product(weighted, covariance)
-        activities = cross_product(self.influence, self.scores.values)
-        self.leverage = np.minimum(np.einsum("ij,ij->i", self.influence, self.weights), _MOST_LEVERAGE)
+        activities = covariance.T @ over_genes(weighted, self.scores.values)
         size = np.sqrt(np.sum(activities**2, axis=1) / self.freedom)
         size[size == 0] = 1
         self.activities, self.covariance = activities / size[:, None], covariance / np.outer(size, size)
         self.weights *= size
-        self.influence /= size
+        self.influence = over_sources(weighted, covariance / size)
+        self.leverage = np.minimum(np.einsum("ij,ij->i", self.influence, self.weights), _MOST_LEVERAGE)
         self.weight_variance *= size**2
         self.priors[:, 2:] *= np.c_[size, size**2]
 
     def _update_noise(self, *, white: bool) -> None:
         scores, activities = self.scores, self.activities
-        self.residuals = scores.values - product(self.weights, activities)
+        self.residuals = over_sources(self.weights, -activities)
+        self.residuals += scores.values
         uncertainty = activities.T * self.weight_variance @ activities
         found = find_background(self.residuals, self.variance, scores, uncertainty, 1)
         variances = np.ones(len(found.axes)) if white else found.variances / found.white
@@ -141,7 +143,8 @@ class Joint:
         chance, up = self.priors[stated.sources, :2].T
         beliefs = np.c_[np.maximum(self.trust * stated.confidence, chance), np.where(stated.weights, stated.up, up)]
         before, self.gram = self.weights / deviation, gram
-        self.left, means = product(self.scores.values, whitened.T) / deviation, before.copy()
+        self.left, means = product(self.scores.values, whitened.T), before.copy()
+        self.left /= deviation
         self.probability, (n_up, sizes, squares) = regress_genes(
             self.left, gram, self.scores.seen, np.c_[self.priors, tail], stated, beliefs, means
         )
@@ -165,8 +168,9 @@ class Joint:
         return estimates * np.sqrt(np.outer(self.scores.seen, precision))
 
     def strengths(self) -> np.ndarray:
-        squared_z = self.weights**2 / self.variance[:, None] * np.diag(self.gram) * (self.probability > 0.5)
-        squared_z = self.freedom * np.log1p(squared_z / self.freedom)  # each gene's variance is only an estimate
+        squared_z, (genes, sources) = np.zeros(self.weights.shape), np.nonzero(self.probability > 0.5)
+        squares = self.weights[genes, sources] ** 2 / self.variance[genes] * np.diag(self.gram)[sources]
+        squared_z[genes, sources] = self.freedom * np.log1p(squares / self.freedom)  # as `v` is only an estimate
         return strengths(squared_z, self.gram * self.scores.seen.mean(), self.covariance, self.freedom)
 
     def regulons(self) -> Regulons:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import entr
 
 from unweave.core.lowrank import leading_eigenvectors, noise_edge, rank_above_noise
-from unweave.core.products import cross_product, product
+from unweave.core.parallel import map_tasks
+from unweave.core.products import cross_product, product, row_blocks
 from unweave.core.rotation import varimax
 from unweave.regulons.model import BACKGROUND_SHARE, CROWDED, LIGHT_TAILS, Scores
 from unweave.regulons.noise import gene_variances, moderated
@@ -68,9 +69,9 @@ def _independent(white: np.ndarray) -> np.ndarray:
     These are Newton steps, kept short between columns that are nearly normal, where rounding would decide the way.
     """
     for _ in range(_MOST_STEPS // 2):
-        slope = np.tanh(white)
-        moments = cross_product(white, slope) / len(white)
-        curvature = np.diag(moments) - 1 + np.mean(slope**2, axis=0)
+        sums = sum(map_tasks(_slope_moments, [white[rows] for rows in row_blocks(len(white))]), np.zeros(1))
+        moments = sums[:-1] / len(white)
+        curvature = np.diag(moments) - 1 + sums[-1] / len(white)
         moments *= np.sign(curvature)
         turn = (moments - moments.T) / np.maximum(np.add.outer(abs(curvature), abs(curvature)), _FLATTEST)
         left, _, right = np.linalg.svd(np.eye(len(turn)) + turn / max(1, 2 * np.abs(turn).max(initial=0)))
@@ -78,6 +79,12 @@ def _independent(white: np.ndarray) -> np.ndarray:
         if np.abs(turn).max(initial=0) < 0.01:
             break
     return white
+
+
+def _slope_moments(rows: np.ndarray) -> np.ndarray:
+    """`rowsᵀ tanh(rows)`, and below it the sums of `tanh²`."""
+    slope = np.tanh(rows)
+    return np.vstack([rows.T @ slope, np.einsum("ij,ij->j", slope, slope)])
 
 
 def _fullest_planes(white: np.ndarray, noise: float) -> np.ndarray:
