@@ -1,7 +1,8 @@
-"""Time and memory of activities in single cells, beside scanpy's normalising and decoupler's ULM."""
+"""Time of sources as genes grow, and of activities in single cells beside scanpy's normalising and decoupler's ULM."""
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import anndata
@@ -9,6 +10,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
+import unweave
 from benchmarks.common import UNWEAVE, measure_command
 
 PEER = """
@@ -58,6 +60,19 @@ def _measure(data, n_cells, *, n_genes=0, peer=True):
 
 def study_activities_speed(data):
     return pd.DataFrame([_measure(data, 2800), _measure(data, 100_000)])
+
+
+def study_genes_speed(data):
+    """Ten times the genes for the same 50 sources, each of which has 3% of the genes, in 278 samples."""
+    rng, rows = np.random.default_rng(0), []
+    signals = rng.normal(size=(50, 278))
+    for n_genes in (4000, 4000, 40_000):  # the first run pays for the imports
+        weights = rng.normal(size=(n_genes, 50)) * (rng.random((n_genes, 50)) < 0.03)
+        table = pd.DataFrame(weights @ signals + rng.normal(size=(n_genes, 278))).rename(index="g{}".format)
+        start = time.process_time()
+        found = len(unweave.find_sources(table, kind="expression").signals)
+        rows.append({"genes": f"{n_genes:,}", "sources": found, "CPU s": round(time.process_time() - start, 1)})
+    return pd.DataFrame(rows[1:])
 
 
 def study_million_activities_speed(data):
