@@ -143,5 +143,5 @@ class Activities:
 
 
 def _sparse(values: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
-    place = np.nonzero(kept)
+    place = np.divmod(np.flatnonzero(kept), kept.shape[1])
     return sparse.csr_array((values[place], place), values.shape)

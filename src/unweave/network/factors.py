@@ -9,6 +9,10 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
+from unweave.core.parallel import map_tasks
+
+_ROWS = 512  # in one task
+
 
 @dataclass(frozen=True)
 class Side:
@@ -63,5 +67,11 @@ class Side:
 
 def student_precision(table: np.ndarray, noise: np.ndarray, genes: Side, drivers: Side, misfit: float) -> np.ndarray:
     """The weight of each entry in the next regression, with four degrees of freedom."""
-    fitted = genes.mean @ drivers.mean.T
-    return 1.25 / (noise + (misfit * fitted) ** 2 + (table - fitted) ** 2 / 4)
+    precision = np.empty_like(table)
+
+    def weigh(rows: slice) -> None:
+        fitted = genes.mean[rows] @ drivers.mean.T
+        precision[rows] = 1.25 / (noise[rows] + (misfit * fitted) ** 2 + (table[rows] - fitted) ** 2 / 4)
+
+    list(map_tasks(weigh, [slice(start, start + _ROWS) for start in range(0, len(table), _ROWS)]))
+    return precision

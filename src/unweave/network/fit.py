@@ -14,7 +14,7 @@ from unweave.network.activities import Activities, Expectations, Readings
 from unweave.network.background import Background
 from unweave.network.misfit import learned_misfit
 from unweave.network.parents import TERM, Genes, Predictors, Rows, fit_parents
-from unweave.network.prior import EdgePrior
+from unweave.network.prior import EdgePrior, clear_pairs
 from unweave.network.responses import Responses, arrange_responses
 from unweave.result import Effects
 
@@ -148,7 +148,7 @@ class Fit:
     def _update_misfit(self) -> None:
         """Edges are chosen and weighed by their own conditions alone, so that no misfit is fitted or selected away."""
         activities, responses = self.activities, self.responses
-        place = np.nonzero(self.own**2 > model.CLEAR**2 * self.own_variance)
+        place = clear_pairs(self.own, self.own_variance, model.CLEAR)
         own, variance = (sparse.csr_array((x[place], place), x.shape) for x in (self.own, self.own_variance))
         passed = activities.passed.multiply(activities.clear).tocsr()
         squares = (own.power(2) @ passed.power(2)).tocoo()

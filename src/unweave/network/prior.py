@@ -60,7 +60,7 @@ class EdgePrior:
 
     def _sizes(self, estimate: np.ndarray, variance: np.ndarray) -> Slab:
         """One scoring step for the slab, from the clear pairs, allowing for the chance that each was clear."""
-        place = np.nonzero(estimate**2 > (_SELECTED - 2.5 * _RAMP) ** 2 * variance)
+        place = clear_pairs(estimate, variance, _SELECTED - 2.5 * _RAMP)
         estimate, variance, rate = estimate[place].astype(float), variance[place].astype(float), self.rate[place[1]]
         se, blur = np.sqrt(variance), 1 + _RAMP**2
         selected, null = ndtr((np.abs(estimate) / se - _SELECTED) / _RAMP), np.exp(-0.5 * estimate**2 / variance) / se
@@ -74,13 +74,18 @@ class EdgePrior:
             return np.log(((1 - rate) * null + rate * slab.density(estimate, variance)) / chance + 1e-300)
 
         point = np.log([self.slab.size, self.slab.variance**0.5 / self.slab.size])
-        here, first = support(point), np.log([self.first_size, 0.5])
-        scores = np.array([(support(point + 1e-4 * axis) - here) / 1e-4 for axis in np.eye(2)])
+        here, *nearby = map_tasks(support, [point, *(point + 1e-4 * np.eye(2))])
+        scores, first = (np.array(nearby) - here) / 1e-4, np.log([self.first_size, 0.5])
         information = (scores * selected) @ scores.T + _HEAD_START * np.eye(2)
         step = np.linalg.solve(information, scores @ selected + _HEAD_START * (first - point))
         size, ratio = np.exp(point + step.clip(-0.3, 0.3)).tolist()
         size = max(size, self.least_size)
         return Slab(size, (size * min(max(ratio, LEAST_VARIATION), MOST_VARIATION)) ** 2)
+
+
+def clear_pairs(estimate: np.ndarray, variance: np.ndarray, z_score: float) -> tuple[np.ndarray, np.ndarray]:
+    """The genes and the regulators of the estimates that pass this z-score."""
+    return np.divmod(np.flatnonzero(estimate**2 > z_score**2 * variance), estimate.shape[1])
 
 
 def _rate_likelihood(

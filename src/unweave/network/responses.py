@@ -13,7 +13,7 @@ from unweave.network.scale import Scale, additive_scale
 from unweave.result.effects import Effects
 
 MISSING = np.float32(1e18)  # the variance of an effect that is not known
-_BLOCK_VALUES = 300_000
+_BLOCK_VALUES = 130_000
 _FINEST = 1e-3  # no effect is taken as more exact than this share of itself, or of a typical perturbation
 
 
