@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,7 @@ FUNCTIONS = {
     "programs": "find_programs",
     "sources": "find_sources",
 }
-QUICK = 1.5  # seconds; only jobs within this are also run on ten times the input
+QUICK = 2.5  # seconds; only jobs within this are also run on ten times the input
 COLLECTRI = "topologies/human_collectri.csv"
 #: Each screen's file and the options that it needs. Those that end in a file name are paths.
 SCREENS = {
@@ -124,7 +125,8 @@ def study_sets_speed(data):
             beside = f"{timed(peer[1], path, options, result)[1]:.2g} {peer[0]}" if peer else ""
             larger = np.nan
             if seconds < QUICK and path.parent.name != "mcf10a_cropseq":  # its copies would lack their guides
-                larger = timed(function, enlarged(path, Path(folder)), **options)[1]
+                with suppress(unweave.InputError):  # ten times the genes can pass a stated limit
+                    larger = timed(function, enlarged(path, Path(folder)), **options)[1]
             job = command + " --prior" * ("prior" in options)
             rows.append([path.parent.name, job, *whole, seconds, beside, larger / seconds])
             print(*rows[-1], file=sys.stderr)

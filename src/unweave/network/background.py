@@ -77,6 +77,6 @@ def _shared_components(scores: np.ndarray) -> np.ndarray:
     excess = eigenvalues - max([2 * chance, *eigenvalues[MOST_PROGRAMS : MOST_PROGRAMS + 1]])
     turned = vectors[:, excess > 0] * np.sqrt(excess[excess > 0])  # a component fades in as it passes the threshold
     if turned.shape[1] > 1:  # a fixed number of steps, since rounding would decide where a tolerance stops them
-        turned = varimax(turned, tolerance=-1, most_steps=50)
+        turned = varimax(turned, tolerance=-1, most_steps=100)
     sizes = np.linalg.norm(turned, axis=0)
     return (turned / sizes)[:, np.argsort(-sizes, kind="stable")]

@@ -15,7 +15,7 @@ from unweave.network.background import Background
 from unweave.network.misfit import learned_misfit
 from unweave.network.parents import TERM, Genes, Predictors, Rows, fit_parents
 from unweave.network.prior import EdgePrior, clear_pairs
-from unweave.network.responses import Responses, arrange_responses
+from unweave.network.responses import Responses, arrange_responses, by_size
 from unweave.result import Effects
 
 MOST_PERTURBATIONS = 20_000  # the activities are regulators × perturbations
@@ -71,6 +71,18 @@ class Fit:
             self._update_misfit()
         return float(abs(self.table(self.terms["probability"]) - before).sum() / (before.sum() + 10))
 
+    def reorder(self, order: np.ndarray) -> None:
+        """Put the genes in another order."""
+        self.responses = self.activities.responses = self.responses.of_genes(order)
+        for table in self._by_gene():
+            table[:] = table[order]
+
+    def _by_gene(self) -> list[np.ndarray]:
+        """The state that has a row for each gene, as `Genes` lists it."""
+        members = self.background.genes
+        programs = [members.mean, members.square, members.probability]
+        return [self.terms, self.baseline, *programs, self.expected, self.uncertainty, self.own, self.own_variance]
+
     def _update_activities(self, step: float) -> None:
         responses = self.responses
         genes = responses.gene[self.activities.measured]
@@ -101,8 +113,7 @@ class Fit:
         )
         itself = np.full(len(self.terms), -1)
         itself[responses.gene[activities.measured]] = activities.measured
-        state: list[np.ndarray] = [self.terms, self.baseline, members.mean, members.square, members.probability]
-        state += [self.expected, self.uncertainty, self.own, self.own_variance]
+        state = self._by_gene()
 
         def block(genes: slice) -> Genes:
             """A regulator's own row is read from its targets as well as its mRNA."""
@@ -170,7 +181,10 @@ def fit_network(effects: Effects, notes: Notes) -> Fit:
             f"There are {len(effects.effect):,} perturbations, and the limit for a network is {MOST_PERTURBATIONS:,}. "
             "Keep those that have an effect."
         )
-    fit, usual = Fit(arrange_responses(effects, notes)), model.LEARNING_SWEEPS + 6
+    responses = arrange_responses(effects, notes)
+    order = by_size(responses.effect)
+    fit, usual = Fit(responses.of_genes(order)), model.LEARNING_SWEEPS + 6
+    del responses
     for number in range(model.MOST_SWEEPS):
         moved = fit.sweep(number)
         if number >= model.LEARNING_SWEEPS and moved < model.TOLERANCE:
@@ -179,6 +193,7 @@ def fit_network(effects: Effects, notes: Notes) -> Fit:
     else:
         notes.warn(f"The edges' probabilities still moved by {moved:.0%} after {model.MOST_SWEEPS} sweeps of the fit.")
     progress.get()("Fitting edges", usual, usual)
+    fit.reorder(np.argsort(order))
     return fit
 
 

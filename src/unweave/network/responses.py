@@ -1,6 +1,7 @@
 """Total effects laid out for regression: each gene's responses, and how strongly each regulator was perturbed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,13 @@ class Responses:
         error, share = (table.multiply(self.defining).power(2).sum(axis=1) for table in (self.share_se, self.share))
         return error / share
 
+    def of_genes(self, order: np.ndarray) -> Self:
+        """With the genes in another order, but for the `scale`, which a fit does not use."""
+        tables = {
+            name: getattr(self, name)[order] for name in ("effect", "noise", "baseline_variance", "typical_noise")
+        }
+        return replace(self, **tables, gene=np.where(self.gene < 0, -1, np.argsort(order)[self.gene]))
+
     def blocks(self, n_rows: int) -> list[slice]:
         """Cut rows into tasks whose tables stay in the processor's cache."""
         step = int(np.clip(_BLOCK_VALUES // self.effect.shape[1], 32, 1024))
@@ -59,15 +67,15 @@ class Responses:
 
 def arrange_responses(effects: Effects, notes: Notes) -> Responses:
     """Choose the conditions, put the effects on a scale where they add, and estimate the perturbations' strengths."""
-    regulators = pd.Index(effects.targets["target"].unique())
-    gene = effects.effect.columns.get_indexer(pd.Index(effects.targets.drop_duplicates("target")["gene"]))
     conditions, effect, se = _conditions(effects)
+    hits = conditions.reset_index(names="condition").merge(effects.targets, on="perturbation")
+    regulators = pd.Index(hits["target"].unique())
+    gene = effects.effect.columns.get_indexer(pd.Index(hits.drop_duplicates("target")["gene"]))
     typical_se = median(se.T, ~np.isnan(se.T)).astype(float)
     shared = np.nan_to_num(effects.genes["baseline_se"].to_numpy(float) / (typical_se + 1e-30)) ** 2
     scale = additive_scale(effects, effect, se, typical_se, notes)
     effect, se = scale.forward(effect, se)
 
-    hits = conditions.reset_index(names="condition").merge(effects.targets, on="perturbation")
     regulator, condition = regulators.get_indexer(pd.Index(hits["target"])), hits["condition"].to_numpy()
     place, direction = (gene[regulator], condition), directions(effects).loc[hits["perturbation"]].to_numpy()
     own, own_se = np.where(place[0] >= 0, direction * effect[place], np.nan), se[place]
@@ -154,7 +162,14 @@ def _conditions(effects: Effects) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]
             conditions, tables = guides[["perturbation", "dose"]], (effects.guide_effect, effects.guide_se)
     effect, se = (np.array(table.to_numpy().T, np.float32, order="C") for table in tables)
     se[~np.isfinite(effect + se)] = np.nan
-    return conditions, np.where(np.isnan(se), np.float32(0), effect), se
+    effect[np.isnan(se)] = 0
+    order = by_size(effect.T)
+    return conditions.iloc[order].reset_index(drop=True), effect.take(order, axis=1), se.take(order, axis=1)
+
+
+def by_size(table: np.ndarray) -> np.ndarray:
+    """An order of the rows that their values alone decide, so that not even rounding depends on names or places."""
+    return np.argsort(np.square(table).sum(axis=1, dtype=float), kind="stable")
 
 
 def _are_doses(guides: pd.DataFrame, effect: pd.DataFrame, effects: Effects) -> bool:

@@ -102,7 +102,7 @@ def _starts(fit: Fit, most_regulons: int) -> tuple[np.ndarray, np.ndarray, np.nd
     if len(regulator) > 1:  # programs that share drivers are told apart by their genes, which the search did not use
         unit, (basis, triangle) = np.sqrt(fit.responses.typical_noise)[:, None], np.linalg.qr(activity.T)
         left, sizes, right = np.linalg.svd(hidden / unit @ triangle.T, full_matrices=False)
-        turned = varimax(left, tolerance=-1, most_steps=50)
+        turned = varimax(left, tolerance=-1, most_steps=100)
         hidden, activity = turned * unit, turned.T @ (left * sizes) @ right @ basis.T
     edges = fit.table(fit.terms["weight"] * fit.terms["probability"]).tocsc()
     shared = fit.activities.passed.power(2).sum(axis=1) * (edges.power(2).T @ (1 / fit.responses.typical_noise))
