@@ -63,6 +63,17 @@ def test_the_background_holds_what_is_shared_and_not_what_is_one_regulator_s():
     assert abs(found @ drive) > 0.99 * np.linalg.norm(found) * np.linalg.norm(drive)
 
 
+def test_weak_programs_of_few_genes_show_among_thousands():
+    rng, background = np.random.default_rng(0), Background(8000, 600)
+    se = np.repeat(rng.lognormal(np.log(0.33), 0.5, (8000, 1)), 600, axis=1).astype(np.float32)
+    own = se * rng.standard_normal(se.shape, np.float32)
+    for p in range(12):
+        own[40 * p : 40 * p + 40, 8 * p : 8 * p + 8] += np.outer(rng.uniform(0.2, 0.7, 40), rng.uniform(0.9, 1.7, 8))
+    background.search(own, se**2, 0.3)
+    members = background.genes.probability[:480].reshape(12, 40, -1).sum(axis=1)
+    assert np.count_nonzero(members.max(axis=1) > 10) >= 10
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_prior_learns_rates_and_sizes_from_edges_that_mostly_do_not_show(seed):
     rng, rate = np.random.default_rng(seed), np.r_[0.2, np.full(49, 0.02)]

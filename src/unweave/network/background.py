@@ -12,6 +12,7 @@ from unweave.core.rotation import varimax
 from unweave.network.factors import Side, student_precision
 from unweave.network.model import CLEAR, MOST_PROGRAMS
 
+_FEW_GENES = 200
 _EXACT = 200  # regulators; beyond it, eigenvectors are found by iteration
 
 
@@ -25,9 +26,9 @@ class Background:
 
     def search(self, own: np.ndarray, variance: np.ndarray, misfit: float) -> None:
         """Start programs from the regulators' `own` effects."""
-        se = np.sqrt(variance)
-        fourth = np.square(np.square(np.clip(own / se, -30, 30)))
-        scores = CLEAR * np.tanh(own / se * fourth / (fourth + 1) / CLEAR)  # without the least, and bounded
+        # The more genes, the more noise must be shrunk away for a small program to show.
+        least = max(1.0, float(np.sqrt(2 * np.log(max(len(own) / _FEW_GENES, 1)))))
+        scores = _bounded(own / np.sqrt(variance), least)
         components = _shared_components(scores - scores.mean(axis=0))
         if not components.size:
             return
@@ -35,7 +36,8 @@ class Background:
         unit /= np.median(unit)
         self.genes = Side.starting(np.zeros((len(own), components.shape[1])))
         self.drivers = Side.starting(components * unit / (unit**2 + 0.25))
-        self.genes.regress(scores * se, 1 / variance, self.drivers.mean)
+        self.genes.regress(scores * np.sqrt(variance), 1 / variance, self.drivers.mean)
+        del scores
         for _ in range(2):
             precision = student_precision(own, variance, self.genes, self.drivers, misfit)
             self.drivers.regress(own.T, precision.T, self.genes.mean)
@@ -59,6 +61,13 @@ class Background:
         share = np.clip((held.sum(axis=0) - held) / (held + 1e-30), 0, 1)
         self.drive = np.ascontiguousarray((self.drivers.mean * np.sqrt(share)).T)
         self.drive_variance = (np.maximum(self.drivers.square - self.drivers.mean**2, 0) * share).T
+
+
+def _bounded(scores: np.ndarray, least: float) -> np.ndarray:
+    """Z-scores that count half at `least`, and reach no further than `CLEAR`. They are changed in place."""
+    fourth = np.square(np.square(scores.clip(-30, 30) / least))
+    scores *= fourth / (fourth + 1) / CLEAR
+    return CLEAR * np.tanh(scores, out=scores)
 
 
 def _shared_components(scores: np.ndarray) -> np.ndarray:
