@@ -72,6 +72,7 @@ def test_weak_programs_of_few_genes_show_among_thousands():
     background.search(own, se**2, 0.3)
     members = background.genes.probability[:480].reshape(12, 40, -1).sum(axis=1)
     assert np.count_nonzero(members.max(axis=1) > 10) >= 10
+    assert len(background.drive) <= 16  # the noise does not use up the places
 
 
 @pytest.mark.parametrize("seed", range(3))
