@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from unweave.core.parallel import map_tasks
-
-_ROWS = 512  # in one task
+from unweave.core.products import row_blocks
 
 
 @dataclass(frozen=True)
@@ -73,5 +72,5 @@ def student_precision(table: np.ndarray, noise: np.ndarray, genes: Side, drivers
         fitted = genes.mean[rows] @ drivers.mean.T
         precision[rows] = 1.25 / (noise[rows] + (misfit * fitted) ** 2 + (table[rows] - fitted) ** 2 / 4)
 
-    list(map_tasks(weigh, [slice(start, start + _ROWS) for start in range(0, len(table), _ROWS)]))
+    list(map_tasks(weigh, row_blocks(len(table))))
     return precision
