@@ -5,6 +5,8 @@ under each of its drivers, which makes their profiles overlap. The search is gen
 each of its genes from the edges, and is dropped when it has lost them.
 """
 
+from copy import deepcopy
+
 import numpy as np
 
 from unweave.core.lowrank import krylov_eigenvectors
@@ -49,7 +51,9 @@ class Background:
         if len(self.drive):
             own = own + self.genes.mean @ self.drive
             precision = student_precision(own, variance, self.genes, self.drivers, misfit)
-            self.drivers.regress(own.T, precision.T, self.genes.mean, step)
+            refitted = deepcopy(self.drivers)
+            refitted.regress(own.T, precision.T, self.genes.mean)
+            self.drivers = self.drivers.towards(refitted, step)
             self._keep_shared(variance)
 
     def _keep_shared(self, variance: np.ndarray) -> None:
@@ -60,7 +64,7 @@ class Background:
         held = self.drivers.mean**2 * ((1 / variance).T @ self.genes.mean**2)
         share = np.clip((held.sum(axis=0) - held) / (held + 1e-30), 0, 1)
         self.drive = np.ascontiguousarray((self.drivers.mean * np.sqrt(share)).T)
-        self.drive_variance = (np.maximum(self.drivers.square - self.drivers.mean**2, 0) * share).T
+        self.drive_variance = (self.drivers.variance * share).T
 
 
 def _bounded(scores: np.ndarray, least: float) -> np.ndarray:

@@ -28,6 +28,17 @@ class Side:
     def only(self, kept: np.ndarray) -> "Side":
         return Side(*(np.ascontiguousarray(table[:, kept]) for table in vars(self).values()))
 
+    def towards(self, new: "Side", step: float) -> "Side":
+        """A step to the `new` posterior, on the present scale: the product of two sides leaves that free."""
+        scale = np.sqrt(np.sum(self.mean**2, axis=0) / (np.sum(new.mean**2, axis=0) + 1e-30))
+        mean = self.mean + step * (scale * new.mean - self.mean)
+        variance = self.variance + step * (scale**2 * new.variance - self.variance)
+        return Side(mean, mean**2 + variance, self.probability + step * (new.probability - self.probability))
+
+    @property
+    def variance(self) -> np.ndarray:
+        return np.maximum(self.square - self.mean**2, 0)
+
     @property
     def log_odds(self) -> np.ndarray:
         """For each program, the prior log odds of an entry that is not 0."""
@@ -43,10 +54,10 @@ class Side:
         """For each program, the expected squared cosine between this side and the truth."""
         return np.sum(self.mean**2, axis=0) / (self.square.sum(axis=0) + 1e-30)
 
-    def regress(self, table: np.ndarray, precision: np.ndarray, other: np.ndarray, step: float = 1) -> np.ndarray:
+    def regress(self, table: np.ndarray, precision: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Spike-and-slab regression of each row on the `other` side's means, by mean field, with each program's prior
         learned. Returns the entries' estimates without their prior, and the variances of those."""
-        n, before = other.shape[1], [part.copy() for part in vars(self).values()]
+        n = other.shape[1]
         first, second = np.triu_indices(n)
         grams, cross = np.empty((n, len(table), n), np.float32), (precision * table) @ other
         grams[first, :, second] = grams[second, :, first] = (precision @ (other[:, first] * other[:, second])).T
@@ -59,8 +70,6 @@ class Side:
                 chance = expit(log_odds + 0.5 * (shrinkage * estimate**2 / variance - np.log1p(slab / variance)))
                 self.mean[:, p], self.probability[:, p] = chance * shrinkage * estimate, chance
                 self.square[:, p], estimates[:, p] = chance * shrinkage * (shrinkage * estimate**2 + variance), estimate
-        for now, was in zip(vars(self).values(), before, strict=True):
-            now += (1 - step) * (was - now)
         return np.array([estimates, variances])
 
 

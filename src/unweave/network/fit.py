@@ -99,7 +99,9 @@ class Fit:
         self.programs = self.background.drive @ activities.mean
         program_error = self.background.drive_variance @ activities.mean**2 + (self.misfit * self.programs) ** 2
         predictors = Predictors(
-            np.vstack([activities.mean, self.programs]),
+            activities.mean,
+            self.programs,
+            self.background.drive,
             np.vstack([activities.error, program_error]),
             _rows(activities.forced),
             _rows(activities.passed),

@@ -39,8 +39,10 @@ class Rows(NamedTuple):
 class Predictors(NamedTuple):
     """All that the genes share in one sweep."""
 
-    activity: np.ndarray  # regulators, then programs × conditions
-    error: np.ndarray  # the variance of each activity as a predictor
+    activity: np.ndarray  # regulators × conditions
+    programs: np.ndarray  # programs × conditions
+    drive: np.ndarray  # programs × regulators
+    error: np.ndarray  # the variance of each activity, then of each program, as a predictor
     forced: Rows  # where a condition perturbs the regulator
     passed: Rows  # elsewhere, without the faint entries
     untested: Rows
@@ -82,11 +84,12 @@ def fit_parents(shared: Predictors, genes: Genes) -> None:
             before[i] = term.regulator
             if term.regulator >= 0:
                 was[term.regulator] = term
-        residual, precision = _errors(shared, genes, g)
+        others = _without_itself(shared, genes.itself[g])
+        residual, precision = _errors(shared, others, genes, g)
         pool, prior_odds = _candidates(shared, genes.itself[g], was, residual, precision)
-        programs = _programs(shared, genes.loading[g], residual, precision)
-        fit = _regress(shared, genes, g, pool, prior_odds, programs, precision, design, room)
-        _store_totals(shared, genes, g, pool, programs, fit)
+        programs = _programs(shared, others, genes.loading[g], residual, precision)
+        fit = _regress(shared, others, genes, g, pool, prior_odds, programs, precision, design, room)
+        _store_totals(shared, others, genes, g, pool, programs, fit)
         _store_terms(shared, genes, g, pool, prior_odds, fit, was)
         _store_programs(shared, genes, g, programs, fit[:, len(pool) :])
         for k in before:
@@ -94,7 +97,18 @@ def fit_parents(shared: Predictors, genes: Genes) -> None:
 
 
 @compiled
-def _errors(shared: Predictors, genes: Genes, g: int) -> tuple[np.ndarray, np.ndarray]:
+def _without_itself(shared: Predictors, itself: int) -> np.ndarray:
+    """The programs as the other regulators drive them. A driver's noise is in its program, and would fit itself."""
+    if itself < 0:
+        return shared.programs
+    others = shared.programs.copy()
+    for p in range(len(others)):
+        _add(others[p], -shared.drive[p, itself], shared.activity[itself])
+    return others
+
+
+@compiled
+def _errors(shared: Predictors, others: np.ndarray, genes: Genes, g: int) -> tuple[np.ndarray, np.ndarray]:
     """By the gene's last fit, its residual in each condition and the precision of that."""
     y, noise, uncertainty, n = genes.effect[g], genes.noise[g], genes.uncertainty[g], genes.own.shape[1]
     residual, precision = np.empty_like(y), np.empty_like(y)
@@ -105,7 +119,7 @@ def _errors(shared: Predictors, genes: Genes, g: int) -> tuple[np.ndarray, np.nd
             _add(residual, -term.weight, shared.activity[term.regulator])
             _add(uncertainty, term.square, shared.error[term.regulator])
     for p, loading in enumerate(genes.loading[g]):
-        _add(residual, -loading, shared.activity[n + p])
+        _add(residual, -loading, others[p])
         _add(uncertainty, loading * loading, shared.error[n + p])
     for c in range(len(y)):
         precision[c] = np.float32(1) / (noise[c] + uncertainty[c])
@@ -166,11 +180,11 @@ def _candidates(
 
 
 @compiled
-def _programs(shared: Predictors, loading: np.ndarray, residual: np.ndarray, precision: np.ndarray) -> np.ndarray:
+def _programs(shared: Predictors, others: np.ndarray, loading: np.ndarray, residual: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """The programs that the gene could belong to, judged in the same way. The `residual` now has its edges left in."""
     n, size, kept, weighted = len(shared.log_odds_without), 0, np.empty(len(loading), np.int64), np.empty_like(residual)
     for p in range(len(loading)):
-        activity = shared.activity[n + p]
+        activity = others[p]
         for c in range(len(activity)):
             weighted[c] = activity[c] * precision[c]
         variance = 1 / (weighted @ activity + 1e-18)
@@ -183,6 +197,7 @@ def _programs(shared: Predictors, loading: np.ndarray, residual: np.ndarray, pre
 @compiled
 def _regress(
     shared: Predictors,
+    others: np.ndarray,
     genes: Genes,
     g: int,
     pool: np.ndarray,
@@ -209,7 +224,7 @@ def _regress(
             for e in range(untested.start[k - n], untested.start[k - n + 1]):
                 row[untested.condition[e]] = untested.value[e] * root[untested.condition[e]]
         else:
-            activity = shared.activity[k]
+            activity = shared.activity[k] if i < size else others[k - n]
             for c in range(len(y)):
                 row[c] = activity[c] * root[c]
     return average_subsets(design @ design.T, variances, odds, size, slab, room)
@@ -217,14 +232,14 @@ def _regress(
 
 @compiled
 def _store_totals(
-    shared: Predictors, genes: Genes, g: int, pool: np.ndarray, programs: np.ndarray, fit: np.ndarray
+    shared: Predictors, others: np.ndarray, genes: Genes, g: int, pool: np.ndarray, programs: np.ndarray, fit: np.ndarray
 ) -> None:
     """What the fit expects in each condition, and what that leaves to each regulator's own edge."""
     n, forced, y, noise = genes.own.shape[1], shared.forced, genes.effect[g], genes.noise[g]
     expected, uncertainty, residual, precision = genes.expected[g], genes.uncertainty[g], y.copy(), noise.copy()
     genes.baseline[g], expected[:] = fit[MEAN, -1], 0
     for i, p in enumerate(programs):
-        _add(expected, np.float32(fit[MEAN, len(pool) + i]), shared.activity[n + p])
+        _add(expected, np.float32(fit[MEAN, len(pool) + i]), others[p])
     for i, k in enumerate(pool):
         if k < n:
             activity, variance = shared.activity[k], np.float32(fit[VARIANCE, i] / (1 + np.exp(-fit[LOG_ODDS, i])))
