@@ -12,6 +12,7 @@ from unweave.io.networks import read_edges
 from unweave.matrix.prior import align_prior
 from unweave.messages import Notes, check_count
 from unweave.network.fit import fit_network
+from unweave.network.ownership import other_claims
 from unweave.programs.factor import factor_responses
 from unweave.programs.summary import changed_activities, own_targets, summarise
 from unweave.result import Programs
@@ -56,7 +57,7 @@ def find_programs(
         effects = effects_of(data, labels=labels, control=control, guide=guide, batch=batch, fdr=fdr, **options)
         known = None if edges is None else align_prior(edges, effects.effect.columns, notes)
         fit = fit_network(effects, notes)
-        factors = factor_responses(fit)
+        factors = factor_responses(fit, other_claims(fit))
         weights, matches, activities = factors.weights[:, :n_programs], None, None
         signs = np.ones(found := weights.shape[1])
         if n_programs is not None and found < n_programs:

@@ -45,7 +45,8 @@ class Activities:
         #: The activities, and the variance of each as a predictor.
         self.mean, self.error = np.zeros((2, n, n_conditions), np.float32)
         self.forced = self.responses.share.copy()
-        self.passed = self.untested = sparse.csr_array((n, n_conditions), dtype=np.float32)
+        #: The means made sparse; the passed ones that are not faint; and how far levels are past what was tested.
+        self.active = self.passed = self.untested = sparse.csr_array((n, n_conditions), dtype=np.float32)
         #: Where the mRNA alone shows a change. Curve, gains and misfit are learned there, free of the targets' noise.
         genes = self.responses.gene[self.measured]
         row, column = np.nonzero(self.responses.effect[genes] ** 2 > model.CLEAR**2 * self.responses.noise[genes])
@@ -59,6 +60,11 @@ class Activities:
         piece = np.searchsorted(KNOTS[1:-1].astype(np.float32), level)
         at_zero = (self.heights[:-1] - slopes * KNOTS[:-1]).astype(np.float32)
         return slopes[piece] + at_zero[piece] / np.maximum(np.abs(level), np.float32(0.1)) * np.sign(level)
+
+    def by_source(self) -> sparse.csr_array:
+        """Regulators × conditions: the weights that turn changes by condition into changes for a full perturbation."""
+        own = self.forced.multiply(self.responses.defining).tocsr()
+        return sparse.diags_array(1 / own.power(2).sum(axis=1)) @ own
 
     def update(
         self, parents: Expectations, targets: Readings, rate: np.ndarray, edge_square: float, misfit: float, step: float
@@ -78,7 +84,7 @@ class Activities:
             strength, free, gain = responses.strength[rows, None], share[rows].toarray() == 0, self.gain[rows, None]
             slope, mrna = gain * self.slope(self.level[rows]) / strength, responses.noise[responses.gene[rows]]
             full = targets.information[rows] * slope**2 + np.float32(1e-20)
-            seen = self.level[rows] * strength + targets.score[rows] * slope / full
+            seen = self.mean[rows] / slope + targets.score[rows] * slope / full
             weight = free / (1 / full + (misfit * seen) ** 2)  # the targets share their misfit
             self.noise[part] = noise = np.minimum(1 / (1 / mrna + weight), MISSING)
             self.reading[part] = parents.measured[part] + noise * weight * (seen - parents.measured[part])
@@ -94,13 +100,17 @@ class Activities:
 
             slope = gain * self.slope(level)
             variance = (low + chance * gap) * noise + chance * (1 - chance) * (gap * residual) ** 2
-            self.mean[rows] = slope * level
+            # A level within half its standard error is mostly noise, which the gene's targets would pass back to it.
+            clear = np.square(np.square(level * strength))
+            mean = slope * level * clear / (clear + (variance / 4) ** 2 + np.float32(1e-30))
+            self.mean[rows] = mean * (np.abs(mean) > model.NO_ACTIVITY)
             self.error[rows] = slope**2 * (free * variance / strength**2 + (misfit * level) ** 2)
 
         list(map_tasks(weigh, responses.blocks(len(self.measured))))
         place = self.forced.tocoo().coords
         self.mean[place] = 0
-        self.passed = _sparse(self.mean, np.abs(self.mean) > model.FAINT)
+        passed = _sparse(self.mean, self.mean != 0)
+        self.active, self.passed = (passed + self.forced).tocsr(), passed.multiply(abs(passed) > model.FAINT).tocsr()
         self.untested = _sparse(self.level, self.level * np.float32(-responses.direction) > model.UNTESTED * 0.6)
         self.untested.data = np.tanh((self.untested.data / np.float32(model.UNTESTED)) ** 4)
         self.mean[place] = self.forced.data

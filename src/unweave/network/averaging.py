@@ -40,18 +40,25 @@ def average_subsets(
         table[i, i] += 1 / prior_variance[i]
     for i in range(n):
         _sweep(table, i, 1.0)
-    while True:
-        weakest, n_open = 0, 0
+    dropped = True
+    while dropped:
+        dropped, n_open = False, 0
         for i in range(n):
             if inside[i]:
                 odds[i] = judge(i, -1 / table[i, i], -table[i, n] / table[i, i])
                 n_open += odds[i] < CERTAIN
-                if not inside[weakest] or odds[i] < odds[weakest]:
+        while n_open > MOST_ENUMERATED:  # the weakest go first, until one turns out to have gained by that
+            weakest = 0
+            for i in range(n):
+                if inside[i] and (not inside[weakest] or odds[i] < odds[weakest]):
                     weakest = i
-        if n_open <= MOST_ENUMERATED or odds[weakest] > 0:
-            break
-        _sweep(table, weakest, -1.0)
-        inside[weakest] = False
+            pivot = table[weakest, weakest]
+            if odds[weakest] > 0 or (
+                dropped and judge(weakest, -1 / pivot, -table[weakest, n] / pivot) > odds[weakest] + 1
+            ):
+                break
+            _sweep(table, weakest, -1.0)
+            inside[weakest], dropped, n_open = False, True, n_open - 1
 
     size = min(n_open, MOST_ENUMERATED)
     chosen, base, kept = np.full(size + 1, n), np.zeros(size), inside.copy()

@@ -8,13 +8,15 @@ each of its genes from the edges, and is dropped when it has lost them.
 from copy import deepcopy
 
 import numpy as np
+from scipy import sparse
 
 from unweave.core.lowrank import krylov_eigenvectors
 from unweave.core.rotation import varimax
 from unweave.network.factors import Side, student_precision
-from unweave.network.model import CLEAR, MOST_PROGRAMS
+from unweave.network.model import CLEAR, MOST_PROGRAMS, VARIMAX_STEPS
 
 _FEW_GENES = 200
+_REGULATORS_A_PROGRAM = 125  # genome-scale screens get up to twice `MOST_PROGRAMS`
 _EXACT = 200  # regulators; beyond it, eigenvectors are found by iteration
 
 
@@ -52,9 +54,17 @@ class Background:
             own = own + self.genes.mean @ self.drive
             precision = student_precision(own, variance, self.genes, self.drivers, misfit)
             refitted = deepcopy(self.drivers)
-            refitted.regress(own.T, precision.T, self.genes.mean)
+            refitted.regress(own.T, precision.T, self.genes.mean, self.genes.variance)
             self.drivers = self.drivers.towards(refitted, step)
             self._keep_shared(variance)
+
+    def member_odds(self, activity: sparse.csr_array) -> np.ndarray:
+        """For each program, a gene's prior log odds. They fall with the share of the program that one driver's
+        `activity` explains beyond a half, since such a program is that driver's regulon with a few free numbers."""
+        programs = self.drive @ activity
+        sizes = (activity**2).sum(axis=1)[:, None] * np.sum(programs**2, axis=1) + 1e-30
+        explained = np.max((activity @ programs.T) ** 2 / sizes * (self.drivers.probability > 0.5), axis=0)
+        return self.genes.log_odds + np.log(np.clip(2 * (1 - explained), 1e-4, 1))
 
     def _keep_shared(self, variance: np.ndarray) -> None:
         """A program needs two genes and more than one driver. What no other regulator shows is a regulator's own, so
@@ -77,19 +87,22 @@ def _bounded(scores: np.ndarray, least: float) -> np.ndarray:
 def _shared_components(scores: np.ndarray) -> np.ndarray:
     """Regulators × candidates, of unit length: the leading eigenvectors of the overlaps, turned until they are sparse.
 
-    An overlap is a z-score under random signs, so no few genes can make one. Those well below what the best of a
-    regulator's would reach by chance are shrunk away, which spares the eigenvalues most of the noise.
+    An overlap is a z-score, as if each score's variance were a product of its gene's and its regulator's. Those well
+    below what the best of a regulator's would reach by chance are shrunk away, which spares the eigenvalues most of
+    the noise.
     """
-    n, squares = scores.shape[1], scores**2
-    overlap, chance = scores.T @ scores / np.sqrt(squares.T @ squares + 1e-3), float(np.sqrt(2 * np.log(n + 5)))
+    n, (by_regulator, by_gene) = scores.shape[1], (np.mean(scores**2, axis=axis) + 1e-6 for axis in (0, 1))
+    overlap, chance = scores.T @ scores, float(np.sqrt(2 * np.log(n + 5)))
+    overlap *= by_gene.mean() / np.linalg.norm(by_gene) / np.sqrt(np.outer(by_regulator, by_regulator))
+    most = int(np.clip(n // _REGULATORS_A_PROGRAM, MOST_PROGRAMS, 2 * MOST_PROGRAMS))
     np.fill_diagonal(overlap, 0)
     evidence = np.square(np.square(np.square(overlap / (0.7 * chance))))
     overlap *= evidence / (1 + evidence)
-    start = np.eye(n) if n <= _EXACT else overlap[:, np.argsort(-np.sum(overlap**2, axis=0))[: 2 * MOST_PROGRAMS]]
+    start = np.eye(n) if n <= _EXACT else overlap[:, np.argsort(-np.sum(overlap**2, axis=0))[: 2 * most]]
     eigenvalues, vectors = krylov_eigenvectors(lambda block: overlap @ block.astype(np.float32), start)
-    excess = eigenvalues - max([2 * chance, *eigenvalues[MOST_PROGRAMS : MOST_PROGRAMS + 1]])
+    excess = eigenvalues - max([2 * chance, *eigenvalues[most : most + 1]])
     turned = vectors[:, excess > 0] * np.sqrt(excess[excess > 0])  # a component fades in as it passes the threshold
-    if turned.shape[1] > 1:  # a fixed number of steps, since rounding would decide where a tolerance stops them
-        turned = varimax(turned, tolerance=-1, most_steps=100)
+    if turned.shape[1] > 1:
+        turned = varimax(turned, tolerance=None, most_steps=VARIMAX_STEPS)
     sizes = np.linalg.norm(turned, axis=0)
     return (turned / sizes)[:, np.argsort(-sizes, kind="stable")]

@@ -11,9 +11,9 @@ from unweave.core.fdr import qvalues_from_probabilities
 from unweave.matrix.align import places_of
 from unweave.messages import InputError, Notes, counted, listing
 from unweave.network.differences import differing_edges
-from unweave.network.epistasis import masked_effects
 from unweave.network.explanations import Explainer
 from unweave.network.fit import Fit, fit_network
+from unweave.network.ownership import other_claims
 from unweave.network.prediction import fitted_effects
 from unweave.network.ranking import ranked_pairs
 from unweave.programs.factor import Factors, factor_responses
@@ -38,10 +38,9 @@ def direct_network(effects: Effects, notes: Notes, *, fdr: float, regulators: Se
 
 
 def _network(effects: Effects, fit: Fit, notes: Notes, fdr: float, names: pd.Index) -> Network:
-    responses = fit.responses
-    factors, wanted = factor_responses(fit, only_if_hidden=True), responses.regulators.isin(names)
-    masked = masked_effects(fit)
-    pairs = ranked_pairs(fit, factors, masked)
+    responses, claims = fit.responses, other_claims(fit)
+    factors, wanted = factor_responses(fit, claims, only_if_hidden=True), responses.regulators.isin(names)
+    pairs, masked = ranked_pairs(fit, factors, claims), claims.masked
     listed = wanted[pairs["regulator"]]
     pairs["qvalue"] = np.nan
     pairs.loc[listed, "qvalue"] = qvalues_from_probabilities(pairs["probability"].to_numpy()[listed])

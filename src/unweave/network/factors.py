@@ -30,7 +30,7 @@ class Side:
 
     def towards(self, new: "Side", step: float) -> "Side":
         """A step to the `new` posterior, on the present scale: the product of two sides leaves that free."""
-        scale = np.sqrt(np.sum(self.mean**2, axis=0) / (np.sum(new.mean**2, axis=0) + 1e-30))
+        scale = np.sqrt(self.square.sum(axis=0) / (new.square.sum(axis=0) + 1e-30))
         mean = self.mean + step * (scale * new.mean - self.mean)
         variance = self.variance + step * (scale**2 * new.variance - self.variance)
         return Side(mean, mean**2 + variance, self.probability + step * (new.probability - self.probability))
@@ -54,13 +54,18 @@ class Side:
         """For each program, the expected squared cosine between this side and the truth."""
         return np.sum(self.mean**2, axis=0) / (self.square.sum(axis=0) + 1e-30)
 
-    def regress(self, table: np.ndarray, precision: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def regress(
+        self, table: np.ndarray, precision: np.ndarray, other: np.ndarray, doubt: np.ndarray | None = None
+    ) -> np.ndarray:
         """Spike-and-slab regression of each row on the `other` side's means, by mean field, with each program's prior
-        learned. Returns the entries' estimates without their prior, and the variances of those."""
+        learned; `doubt` holds that side's variances, if they are to count. Returns the entries' estimates without their
+        prior, and the variances of those."""
         n = other.shape[1]
         first, second = np.triu_indices(n)
         grams, cross = np.empty((n, len(table), n), np.float32), (precision * table) @ other
         grams[first, :, second] = grams[second, :, first] = (precision @ (other[:, first] * other[:, second])).T
+        if doubt is not None:
+            grams[np.arange(n), :, np.arange(n)] += (precision @ doubt).T
         variances = 1 / (grams[np.arange(n), :, np.arange(n)].T.astype(float) + 1e-20)
         estimates, least = np.zeros_like(variances), 9 * np.median(variances, axis=0)
         for _ in range(3):

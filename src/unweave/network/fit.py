@@ -30,6 +30,7 @@ class Fit:
         n_genes, n = len(responses.effect), len(responses.gene)
         self.responses, self.activities, self.prior = responses, Activities(responses), EdgePrior.first(responses)
         self.background, self.misfit = Background(n_genes, n), model.USUAL_MISFIT
+        self.schedule = model.THOROUGH if responses.effect.size <= model.FEW_EFFECTS else model.QUICK
         self.terms = np.zeros((n_genes, model.MOST_TERMS), TERM)
         self.terms["regulator"] = -1
         self.expected, self.uncertainty = np.zeros((2, *responses.effect.shape), np.float32)
@@ -55,8 +56,8 @@ class Fit:
 
     def sweep(self, number: int) -> float:
         """Returns how far the edges' probabilities moved, as a share of their sum."""
-        learns = model.FIRST_SWEEPS <= number < model.LEARNING_SWEEPS
-        step = model.STEP * min(1, (model.LEARNING_SWEEPS + 4) / number) ** 2 if number else 1.0
+        learns = model.FIRST_SWEEPS <= number < self.schedule.learning
+        step = model.STEP * min(1, self.schedule.learning / number) ** 3 if number else 1.0
         self._update_activities(min(step, 0.5) if number else 1.0)
         if number == model.FIRST_SWEEPS:
             self.background.search(self.own, self.own_variance, self.misfit)
@@ -96,17 +97,17 @@ class Fit:
 
     def _update_parents(self, first_misfit: float, step: float) -> None:
         responses, activities, members = self.responses, self.activities, self.background.genes
-        self.programs = self.background.drive @ activities.mean
-        program_error = self.background.drive_variance @ activities.mean**2 + (self.misfit * self.programs) ** 2
+        self.programs = np.ascontiguousarray(self.background.drive @ activities.active)
+        program_error = self.background.drive_variance @ activities.active**2 + (self.misfit * self.programs) ** 2
         predictors = Predictors(
-            activities.mean,
+            _rows(sparse.vstack([activities.active, activities.untested], format="csr")),
             self.programs,
             self.background.drive,
-            np.vstack([activities.error, program_error]),
+            activities.error,
+            np.ascontiguousarray(program_error),
             _rows(activities.forced),
             _rows(activities.passed),
-            _rows(activities.untested),
-            np.r_[logit(self.prior.rate), members.log_odds],
+            np.r_[logit(self.prior.rate), self.background.member_odds(activities.active)],
             logit(self.prior.rate_without),
             members.slab,
             self.prior.slab,
@@ -159,10 +160,13 @@ class Fit:
             self.offset += (total - prior * self.offset) / (information + prior)
 
     def _update_misfit(self) -> None:
-        """Edges are chosen and weighed by their own conditions alone, so that no misfit is fitted or selected away."""
+        """Edges are chosen and weighed by their own conditions alone, so that no misfit is fitted or selected away.
+        The weights are posterior means: those that were chosen for being clear are too large."""
         activities, responses = self.activities, self.responses
         place = clear_pairs(self.own, self.own_variance, model.CLEAR)
-        own, variance = (sparse.csr_array((x[place], place), x.shape) for x in (self.own, self.own_variance))
+        link = self.prior.slab.posterior(self.own[place], self.own_variance[place], self.prior.rate[place[1]])
+        moments = link.chance * link.mean, link.chance * (link.variance + (1 - link.chance) * link.mean**2)
+        own, variance = (sparse.csr_array((x, place), self.own.shape) for x in moments)
         passed = activities.passed.multiply(activities.clear).tocsr()
         squares = (own.power(2) @ passed.power(2)).tocoo()
         if not squares.nnz:
@@ -185,15 +189,16 @@ def fit_network(effects: Effects, notes: Notes) -> Fit:
         )
     responses = arrange_responses(effects, notes)
     order = by_size(responses.effect)
-    fit, usual = Fit(responses.of_genes(order)), model.LEARNING_SWEEPS + 6
+    fit = Fit(responses.of_genes(order))
     del responses
-    for number in range(model.MOST_SWEEPS):
+    usual, most = fit.schedule.learning + 4, 3 * fit.schedule.learning
+    for number in range(most):
         moved = fit.sweep(number)
-        if number >= model.LEARNING_SWEEPS and moved < model.TOLERANCE:
+        if number >= model.FEWEST_SWEEPS and moved < fit.schedule.tolerance:
             break
         progress.get()("Fitting edges", min(number + 1, usual - 1), usual)
     else:
-        notes.warn(f"The edges' probabilities still moved by {moved:.0%} after {model.MOST_SWEEPS} sweeps of the fit.")
+        notes.warn(f"The edges' probabilities still moved by {moved:.1%} after {most} sweeps of the fit.")
     progress.get()("Fitting edges", usual, usual)
     fit.reorder(np.argsort(order))
     return fit

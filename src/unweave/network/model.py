@@ -26,7 +26,7 @@ GAIN_SD = 0.3  # of a regulator's gain about 1
 KNOTS = np.array([-1, -0.7, -0.4, -0.15, 0, 0.15, 0.4, 0.7, 1])  # of the curve, in full perturbations
 STIFFNESS = 10.0  # the precision of each bend in the curve
 LEAST_MISFIT, USUAL_MISFIT, MOST_MISFIT = 0.07, 0.3, 0.7
-DISCOUNT = 2.0  # an edge's log odds are divided by 1 + DISCOUNT · misfit²
+DISCOUNT = 3.0  # an edge's log odds are divided by 1 + DISCOUNT · misfit²
 MOST_INDIRECT_EVIDENCE = 3.0  # the log odds that other conditions may add to those of an edge's own
 UNTESTED = 1.7  # in full perturbations: a change this far against the screen's direction was never tested
 LEAST_VARIATION, MOST_VARIATION = 0.55, 2.0  # the weights' standard deviation over their size
@@ -35,13 +35,22 @@ FEWEST_GENES = 5  # of a program or a regulon
 
 # The fit: these set its cost and precision, not what it aims at
 MOST_PROGRAMS = 24
+VARIMAX_STEPS = 15  # sparse programs part in a few steps; further ones wander where the criterion is flat
 MOST_TERMS, MOST_ENUMERATED = 24, 6  # in one gene's regression
-NEGLIGIBLE, CERTAIN = -4.5, 10.0  # log odds
-FAINT = 0.1  # an activity below this is not searched for edges
+NEGLIGIBLE, CERTAIN = -4.0, 10.0  # log odds
+FAINT, NO_ACTIVITY = 0.1, 0.01  # an activity below the first is not searched for edges, and below the second is 0
 FIRST_SWEEPS = 2  # with the first guesses and without programs, so that paths have the first claim
-LEARNING_SWEEPS, MOST_SWEEPS = 12, 40  # with the shared parameters free; in all
+FEWEST_SWEEPS = 12
 STEP = 0.6  # the share of its change that a sweep makes
-TOLERANCE = 0.015  # of the change in all probabilities, over their sum
+FEW_EFFECTS = 50_000  # up to this many, a screen can afford the `THOROUGH` schedule
+
+
+class Schedule(NamedTuple):
+    learning: int  # the most sweeps with the shared parameters free; twice as many may follow
+    tolerance: float  # of the change in all probabilities in one sweep, over their sum
+
+
+THOROUGH, QUICK = Schedule(40, 0.002), Schedule(14, 0.015)
 
 
 class Slab(NamedTuple):
@@ -66,6 +75,21 @@ class Slab(NamedTuple):
         half = estimate**2 / variance / 2
         factors = self.density(estimate, variance) * np.sqrt(variance) * np.exp(np.minimum(half, 50))
         return np.where(half < 50, factors, 1e20)
+
+    def posterior(self, estimate: np.ndarray, variance: np.ndarray, rate: np.ndarray) -> "Link":
+        """Of an edge with the prior probability `rate`. The few wide weights count only towards its chance."""
+        kept = self.variance / (self.variance + variance)
+        sign, pull = np.tanh(estimate * self.size / (variance + self.variance)), (1 - kept) * self.size
+        odds = (rate / (1 - rate)).astype(estimate.dtype) * self.factors(estimate, variance)
+        return Link(odds / (1 + odds), kept * estimate + pull * sign, kept * variance + pull**2 * (1 - sign**2))
+
+
+class Link(NamedTuple):
+    """The probability of an edge, and the mean and variance of its weight if there is one."""
+
+    chance: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
 
 
 @compiled

@@ -4,16 +4,32 @@ All the genes of a response rest on the same few numbers that say whose it is, s
 An owner's mRNA follows the response in all conditions, its own too.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
+from unweave.network.epistasis import masked_effects
 from unweave.network.fit import Fit
 from unweave.network.model import CLEAR, FEWEST_GENES
 
 _UNEXPLAINED = 0.1  # the share of an owner's changes that its response may leave unexplained
 
 
-def regulon_shares(fit: Fit) -> dict[int, np.ndarray]:
+@dataclass(frozen=True, kw_only=True)
+class Claims:
+    """What speaks for other owners than those of the fit's edges: see `masked_effects` and `_regulon_shares`."""
+
+    masked: pd.DataFrame
+    shares: dict[int, np.ndarray]
+
+
+def other_claims(fit: Fit) -> Claims:
+    return Claims(masked=masked_effects(fit), shares=_regulon_shares(fit))
+
+
+def _regulon_shares(fit: Fit) -> dict[int, np.ndarray]:
     """For each regulator whose regulon another could own as well, as in a tight loop, every regulator's probability."""
     activities, shares = fit.activities, {}
     sizes = fit.table(fit.terms["probability"]).sum(axis=0)
@@ -28,6 +44,8 @@ def regulon_shares(fit: Fit) -> dict[int, np.ndarray]:
         follows = consistent * moves / (moves + 100)
         odds = np.zeros(len(sizes))
         odds[rivals] = np.r_[agrees[0] + 0.05, (follows * agrees)[1:]]
+        # Where the model fits badly, the proportions cannot rule out a partner in a tight loop.
+        odds[rivals[1:]] += odds[k] * (fit.misfit * np.minimum(partners[[k]].data, 1)) ** 2
         if odds[k] < 0.999 * odds.sum():
             shares[int(k)] = odds / odds.sum()
     return shares

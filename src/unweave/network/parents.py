@@ -39,13 +39,13 @@ class Rows(NamedTuple):
 class Predictors(NamedTuple):
     """All that the genes share in one sweep."""
 
-    activity: np.ndarray  # regulators × conditions
+    terms: Rows  # each regulator's activity, then each one's untested range
     programs: np.ndarray  # programs × conditions
     drive: np.ndarray  # programs × regulators
-    error: np.ndarray  # the variance of each activity, then of each program, as a predictor
+    error: np.ndarray  # the variance of each activity as a predictor, and of each program
+    program_error: np.ndarray
     forced: Rows  # where a condition perturbs the regulator
     passed: Rows  # elsewhere, without the faint entries
-    untested: Rows
     log_odds: np.ndarray  # for each regulator, then each program: the prior's, and as they are without one sure edge
     log_odds_without: np.ndarray
     loading_variance: np.ndarray
@@ -77,7 +77,7 @@ def fit_parents(shared: Predictors, genes: Genes) -> None:
     """Refit the genes."""
     n, n_programs = genes.own.shape[1], genes.loading.shape[1]
     room = np.empty((2, MOST_ENUMERATED + 1, MOST_ENUMERATED + 1, 1 << MOST_ENUMERATED))
-    was, design = np.zeros(n, TERM), np.empty((MOST_TERMS + n_programs + 2, genes.effect.shape[1]))
+    was, design = np.zeros(n, TERM), np.zeros((n_programs + 3, genes.effect.shape[1]))
     for g in range(len(genes.effect)):
         before = np.empty(MOST_TERMS, np.int64)
         for i, term in enumerate(genes.terms[g]):
@@ -87,10 +87,13 @@ def fit_parents(shared: Predictors, genes: Genes) -> None:
         others = _without_itself(shared, genes.itself[g])
         residual, precision = _errors(shared, others, genes, g)
         pool, prior_odds = _candidates(shared, genes.itself[g], was, residual, precision)
-        programs = _programs(shared, others, genes.loading[g], residual, precision)
-        fit = _regress(shared, others, genes, g, pool, prior_odds, programs, precision, design, room)
+        programs = _programs(shared, others, genes.loading[g], residual, precision, genes.uncertainty[g])
+        fit = _regress(shared, others, genes, g, pool, prior_odds, programs, design, room)
         _store_totals(shared, others, genes, g, pool, programs, fit)
-        _store_terms(shared, genes, g, pool, prior_odds, fit, was)
+        own_odds = _own_odds(shared, genes, g, pool, prior_odds)
+        if _limit_evidence(fit, own_odds):
+            _store_totals(shared, others, genes, g, pool, programs, fit)
+        _store_terms(shared, genes, g, pool, own_odds, fit, was)
         _store_programs(shared, genes, g, programs, fit[:, len(pool) :])
         for k in before:
             was[k].weight = was[k].square = was[k].probability = 0
@@ -103,24 +106,24 @@ def _without_itself(shared: Predictors, itself: int) -> np.ndarray:
         return shared.programs
     others = shared.programs.copy()
     for p in range(len(others)):
-        _add(others[p], -shared.drive[p, itself], shared.activity[itself])
+        _add_row(others[p], -shared.drive[p, itself], shared.terms, itself)
     return others
 
 
 @compiled
 def _errors(shared: Predictors, others: np.ndarray, genes: Genes, g: int) -> tuple[np.ndarray, np.ndarray]:
     """By the gene's last fit, its residual in each condition and the precision of that."""
-    y, noise, uncertainty, n = genes.effect[g], genes.noise[g], genes.uncertainty[g], genes.own.shape[1]
+    y, noise, uncertainty = genes.effect[g], genes.noise[g], genes.uncertainty[g]
     residual, precision = np.empty_like(y), np.empty_like(y)
     for c in range(len(y)):
         residual[c], uncertainty[c] = y[c] - genes.baseline[g], (shared.first_misfit * y[c]) ** 2
     for term in genes.terms[g]:
         if term.regulator >= 0:
-            _add(residual, -term.weight, shared.activity[term.regulator])
+            _add_row(residual, -term.weight, shared.terms, term.regulator)
             _add(uncertainty, term.square, shared.error[term.regulator])
     for p, loading in enumerate(genes.loading[g]):
         _add(residual, -loading, others[p])
-        _add(uncertainty, loading * loading, shared.error[n + p])
+        _add(uncertainty, loading * loading, shared.program_error[p])
     for c in range(len(y)):
         precision[c] = np.float32(1) / (noise[c] + uncertainty[c])
     return residual, precision
@@ -130,6 +133,12 @@ def _errors(shared: Predictors, others: np.ndarray, genes: Genes, g: int) -> tup
 def _add(total: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
     for c in range(len(total)):
         total[c] += factor * values[c]
+
+
+@compiled
+def _add_row(total: np.ndarray, factor: float, rows: Rows, k: int) -> None:
+    for e in range(rows.start[k], rows.start[k + 1]):
+        total[rows.condition[e]] += factor * rows.value[e]
 
 
 @compiled
@@ -160,12 +169,13 @@ def _candidates(
         if k != itself and (known or score**2 > max(2, 2 * (NEGLIGIBLE - usual[k])) * information):
             pool[size], prior[size] = k, usual[k] + was[k].probability * (shared.log_odds_without[k] - usual[k])
             odds[size] = prior[size] + slab_log_factor(score / information + was[k].weight, 1 / information, slab)
+            alone = prior[size] + slab_log_factor(own[0, k] / own[1, k] + was[k].weight, 1 / own[1, k], slab)
+            odds[size] = min(odds[size], alone + MOST_INDIRECT_EVIDENCE)
             if known:
                 odds[size] = max(odds[size], was[k].log_odds)
-                for e in range(forced.start[k], forced.start[k + 1]):
-                    residual[forced.condition[e]] += was[k].weight * forced.value[e]
+                _add_row(residual, was[k].weight, forced, k)
             size += odds[size] > NEGLIGIBLE
-    untested = _project(shared.untested, precision, residual)
+    untested = _project(Rows(shared.terms.start[n:], shared.terms.condition, shared.terms.value), precision, residual)
     for k in range(n):
         if k != itself and untested[0, k] ** 2 > 4 * untested[1, k]:
             pool[size], prior[size] = n + k, usual[k]
@@ -180,17 +190,31 @@ def _candidates(
 
 
 @compiled
-def _programs(shared: Predictors, others: np.ndarray, loading: np.ndarray, residual: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """The programs that the gene could belong to, judged in the same way. The `residual` now has its edges left in."""
+def _programs(
+    shared: Predictors,
+    others: np.ndarray,
+    loading: np.ndarray,
+    residual: np.ndarray,
+    precision: np.ndarray,
+    uncertainty: np.ndarray,
+) -> np.ndarray:
+    """The programs that the gene could belong to, judged in the same way. The `residual` now has its edges left in.
+
+    Their misfit joins the `uncertainty` as far as they could explain the gene, not as far as they did. Otherwise an
+    edge that had won once would face less error than a program that had, and either would keep its place.
+    """
     n, size, kept, weighted = len(shared.log_odds_without), 0, np.empty(len(loading), np.int64), np.empty_like(residual)
     for p in range(len(loading)):
         activity = others[p]
         for c in range(len(activity)):
             weighted[c] = activity[c] * precision[c]
         variance = 1 / (weighted @ activity + 1e-18)
-        factor = normal_log_factor(weighted @ residual * variance + loading[p], variance, shared.loading_variance[p])
-        kept[size] = p
-        size += shared.log_odds[n + p] + factor > NEGLIGIBLE
+        estimate, prior = weighted @ residual * variance + loading[p], shared.loading_variance[p]
+        odds = shared.log_odds[n + p] + normal_log_factor(estimate, variance, prior)
+        if odds > NEGLIGIBLE:
+            kept[size], size, shrinkage = p, size + 1, prior / (prior + variance)
+            square = shrinkage * (shrinkage * estimate**2 + variance) / (1 + np.exp(-odds))
+            _add(uncertainty, np.float32(max(square - loading[p] ** 2, 0)), shared.program_error[p])
     return kept[:size]
 
 
@@ -203,50 +227,102 @@ def _regress(
     pool: np.ndarray,
     prior_odds: np.ndarray,
     programs: np.ndarray,
-    precision: np.ndarray,
     design: np.ndarray,
     room: np.ndarray,
 ) -> np.ndarray:
     """Regress the gene on the `pool`, the `programs` and its baseline."""
-    n, size, slab, untested, y = genes.own.shape[1], len(pool), shared.slab, shared.untested, genes.effect[g]
-    design = design[: size + len(programs) + 2]
-    variances, odds, root = np.empty(len(design) - 1), np.empty(len(design) - 1), design[-2]
-    for c in range(len(y)):
-        root[c] = np.sqrt(precision[c])
-        design[-1, c] = root[c] * y[c]
+    n, size, slab = genes.own.shape[1], len(pool), shared.slab
+    variances, odds = np.empty(size + len(programs) + 1), np.empty(size + len(programs) + 1)
+    variances[:size], odds[:size] = 2 * (slab.size**2 + slab.variance), prior_odds
     variances[-1], odds[-1] = genes.baseline_variance[g], np.inf
-    for i in range(len(design) - 2):
-        row, k = design[i], pool[i] if i < size else n + programs[i - size]
-        odds[i] = prior_odds[i] if i < size else shared.log_odds[k]
-        variances[i] = 2 * (slab.size**2 + slab.variance) if i < size else shared.loading_variance[k - n]
-        if i < size and k >= n:
-            row[:] = 0
-            for e in range(untested.start[k - n], untested.start[k - n + 1]):
-                row[untested.condition[e]] = untested.value[e] * root[untested.condition[e]]
-        else:
-            activity = shared.activity[k] if i < size else others[k - n]
-            for c in range(len(y)):
-                row[c] = activity[c] * root[c]
-    return average_subsets(design @ design.T, variances, odds, size, slab, room)
+    y, noise, uncertainty, dense = genes.effect[g], genes.noise[g], genes.uncertainty[g], design[1 : len(programs) + 3]
+    root, weighted = dense[-2], dense[-1]
+    for c in range(len(y)):
+        root[c] = np.float32(1) / np.sqrt(noise[c] + uncertainty[c])
+        weighted[c] = root[c] * y[c]
+    for i, p in enumerate(programs):
+        variances[size + i], odds[size + i], row, activity = (
+            shared.loading_variance[p],
+            shared.log_odds[n + p],
+            dense[i],
+            others[p],
+        )
+        for c in range(len(y)):
+            row[c] = activity[c] * root[c]
+    return average_subsets(
+        _cross_products(shared.terms, pool, root, dense, design[0]), variances, odds, size, slab, room
+    )
+
+
+@compiled
+def _cross_products(rows: Rows, pool: np.ndarray, root: np.ndarray, dense: np.ndarray, zeros: np.ndarray) -> np.ndarray:
+    """Of the `pool`'s sparse rows times `root`, and then the `dense` ones."""
+    (start, condition, value), size = rows, len(pool)
+    table = np.empty((size + len(dense), size + len(dense)))
+    table[size:, size:] = dense @ dense.T
+    for i, k in enumerate(pool):
+        for e in range(start[k], start[k + 1]):
+            zeros[condition[e]] = value[e] * root[condition[e]] ** 2
+        for j in range(i + 1):
+            total = 0.0
+            for e in range(start[pool[j]], start[pool[j] + 1]):
+                total += zeros[condition[e]] * value[e]
+            table[i, j] = table[j, i] = total
+        for j in range(len(dense)):
+            total = 0.0
+            for e in range(start[k], start[k + 1]):
+                total += dense[j, condition[e]] * root[condition[e]] * value[e]
+            table[i, size + j] = table[size + j, i] = total
+        for e in range(start[k], start[k + 1]):
+            zeros[condition[e]] = 0
+    return table
+
+
+@compiled
+def _own_odds(shared: Predictors, genes: Genes, g: int, pool: np.ndarray, prior_odds: np.ndarray) -> np.ndarray:
+    """Each edge's log odds by its regulator's own conditions. An untested range has none."""
+    odds = np.full(len(pool), np.inf)
+    for i, k in enumerate(pool):
+        if k < genes.own.shape[1]:
+            odds[i] = prior_odds[i] + slab_log_factor(genes.own[g, k], genes.own_variance[g, k], shared.slab)
+    return odds
+
+
+@compiled
+def _limit_evidence(fit: np.ndarray, own_odds: np.ndarray) -> bool:
+    """Keep each edge's log odds within `MOST_INDIRECT_EVIDENCE` of its `own_odds`, and its weight in proportion.
+    Returns whether that changed the fit by much."""
+    lost = 0.0
+    for i, own in enumerate(own_odds):
+        before = 1 / (1 + np.exp(-fit[LOG_ODDS, i]))
+        fit[LOG_ODDS, i] = -np.logaddexp(-own - MOST_INDIRECT_EVIDENCE, -fit[LOG_ODDS, i])
+        share = 1 / (1 + before * np.exp(-own - MOST_INDIRECT_EVIDENCE))
+        fit[MEAN, i], fit[SQUARE, i], lost = share * fit[MEAN, i], share * fit[SQUARE, i], lost + before * (1 - share)
+    return lost > 0.01
 
 
 @compiled
 def _store_totals(
-    shared: Predictors, others: np.ndarray, genes: Genes, g: int, pool: np.ndarray, programs: np.ndarray, fit: np.ndarray
+    shared: Predictors,
+    others: np.ndarray,
+    genes: Genes,
+    g: int,
+    pool: np.ndarray,
+    programs: np.ndarray,
+    fit: np.ndarray,
 ) -> None:
     """What the fit expects in each condition, and what that leaves to each regulator's own edge."""
-    n, forced, y, noise = genes.own.shape[1], shared.forced, genes.effect[g], genes.noise[g]
+    n, terms, forced, y, noise = genes.own.shape[1], shared.terms, shared.forced, genes.effect[g], genes.noise[g]
     expected, uncertainty, residual, precision = genes.expected[g], genes.uncertainty[g], y.copy(), noise.copy()
     genes.baseline[g], expected[:] = fit[MEAN, -1], 0
     for i, p in enumerate(programs):
         _add(expected, np.float32(fit[MEAN, len(pool) + i]), others[p])
     for i, k in enumerate(pool):
         if k < n:
-            activity, variance = shared.activity[k], np.float32(fit[VARIANCE, i] / (1 + np.exp(-fit[LOG_ODDS, i])))
-            variance = min(variance, np.float32(fit[SQUARE, i]))
-            _add(expected, np.float32(fit[MEAN, i]), activity)
-            for c in range(len(y)):
-                uncertainty[c] += variance * activity[c] * activity[c]
+            variance = min(fit[VARIANCE, i] / (1 + np.exp(-fit[LOG_ODDS, i])), fit[SQUARE, i])
+            for e in range(terms.start[k], terms.start[k + 1]):
+                expected[terms.condition[e]] += fit[MEAN, i] * terms.value[e]
+                uncertainty[terms.condition[e]] += variance * terms.value[e] ** 2
             for e in range(forced.start[k], forced.start[k + 1]):
                 c = forced.condition[e]
                 uncertainty[c] = max(uncertainty[c] - variance * forced.value[e] * forced.value[e], 0)
@@ -259,13 +335,12 @@ def _store_totals(
     for i, k in enumerate(pool):
         if k < n:
             own[k] += fit[MEAN, i]
-            for e in range(forced.start[k], forced.start[k + 1]):
-                expected[forced.condition[e]] -= fit[MEAN, i] * forced.value[e]
+            _add_row(expected, -fit[MEAN, i], forced, k)
 
 
 @compiled
 def _store_terms(
-    shared: Predictors, genes: Genes, g: int, pool: np.ndarray, prior_odds: np.ndarray, fit: np.ndarray, was: np.ndarray
+    shared: Predictors, genes: Genes, g: int, pool: np.ndarray, own_odds: np.ndarray, fit: np.ndarray, was: np.ndarray
 ) -> None:
     """A step from the last fit towards this one."""
     step = shared.step
@@ -273,8 +348,7 @@ def _store_terms(
         term.regulator = k = pool[i] if i < len(pool) and pool[i] < len(was) else -1
         if k >= 0:
             term.estimate, term.variance = fit[ESTIMATE, i], fit[VARIANCE, i]
-            term.own_odds = prior_odds[i] + slab_log_factor(genes.own[g, k], genes.own_variance[g, k], shared.slab)
-            term.log_odds = -np.logaddexp(-term.own_odds - MOST_INDIRECT_EVIDENCE, -fit[LOG_ODDS, i])
+            term.own_odds, term.log_odds = own_odds[i], fit[LOG_ODDS, i]
             term.weight = was[k].weight + step * (fit[MEAN, i] - was[k].weight)
             term.square = was[k].square + step * (fit[SQUARE, i] - was[k].square) + 1e-30
             term.probability = was[k].probability + step * (1 / (1 + np.exp(-term.log_odds)) - was[k].probability)

@@ -94,15 +94,16 @@ def _rate_likelihood(
     """Regulators × `rates`. Bayes factors above 1 are counted in bins, and the others through their mean."""
     n_genes, n = estimate.shape
 
-    def count(genes: slice) -> tuple[np.ndarray, np.ndarray]:
+    def count(genes: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         factors = slab.factors(estimate[genes], variance[genes])
         large = np.flatnonzero(factors > 1)
         place = np.minimum(np.log(factors.ravel()[large]), _LOG_FACTORS[-2]) / _LOG_FACTORS[1]
-        low, over = large % n * len(_LOG_FACTORS) + place.astype(int), place % 1
-        counts = np.bincount(np.r_[low, low + 1], np.r_[1 - over, over], n * len(_LOG_FACTORS))
-        return counts.reshape(n, -1), np.maximum(1 - factors, 0).sum(axis=0)
+        low = (large % n * len(_LOG_FACTORS) + place.astype(int)).astype(np.int32)
+        return low, (place % 1).astype(np.float32), np.maximum(1 - factors, 0).sum(axis=0, keepdims=True)
 
-    counts, against = (np.sum(part, axis=0) for part in zip(*map_tasks(count, blocks), strict=True))
+    low, over, against = map(np.concatenate, zip(*map_tasks(count, blocks), strict=True))
+    counts = sum(np.bincount(low + up, over if up else 1 - over, n * len(_LOG_FACTORS)) for up in (0, 1)).reshape(n, -1)
+    against = against.sum(axis=0)
     others = n_genes - counts.sum(axis=1, keepdims=True) + 1e-3
     support = counts @ np.log1p(np.expm1(_LOG_FACTORS)[:, None] * rates)
     support += others * np.log1p(-rates * against[:, None] / others)

@@ -6,31 +6,20 @@ from scipy.special import expit, logit
 
 from unweave.core.parallel import map_tasks
 from unweave.network.fit import Fit
-from unweave.network.model import CLEAR, DISCOUNT, TOLERANCE
-from unweave.network.ownership import regulon_shares
+from unweave.network.model import CLEAR, DISCOUNT
+from unweave.network.ownership import Claims
+from unweave.network.rivals import rival_odds
 from unweave.programs.factor import Factors
 
+_SETTLED = 0.01  # this near its damped probability, an edge keeps its last log odds, which order the sure edges
 _MOST_RANKED = 1_000_000  # up to this many pairs, every one is ranked
 
 
-def ranked_pairs(fit: Fit, factors: Factors, masked: pd.DataFrame) -> pd.DataFrame:
+def ranked_pairs(fit: Fit, factors: Factors, claims: Claims) -> pd.DataFrame:
     """`regulator` and `gene` as numbers, `probability`, `weight`, its `se`, and the relative `strength_sd` of the
     perturbation, by which it was divided; the most probable first."""
-    responses, slab = fit.responses, fit.prior.slab
-    gene, place = np.nonzero(fit.terms["regulator"] >= 0)
-    terms, wide = fit.terms[gene, place], 2 * slab.square
-    settled = np.abs(expit(terms["log_odds"]) - terms["probability"]) < TOLERANCE / 2  # which keeps sure edges in order
-    log_odds = np.where(settled, terms["log_odds"], logit(terms["probability"].clip(1e-6, 1 - 1e-4))).astype(float)
-    parts = []
-    for hub, shares in regulon_shares(fit).items():
-        mine = terms["regulator"] == hub
-        for partner in np.flatnonzero((shares > 0.01) & (np.arange(len(shares)) != hub)).tolist():
-            slope = fit.activities.passed[[hub]].multiply(fit.activities.forced[[partner]]).sum()
-            weight, variance = slope * terms["estimate"][mine], slope**2 * terms["variance"][mine]
-            parts.append(_pairs(partner, gene[mine], _lowered(log_odds[mine], shares[partner]), weight, variance))
-        log_odds[mine] = _lowered(log_odds[mine], shares[hub])
-    shrinkage = 1 / (1 + terms["variance"] / (wide + terms["estimate"].astype(float) ** 2))
-    parts += [_pairs(terms["regulator"], gene, log_odds, terms["estimate"] * shrinkage, terms["variance"] * shrinkage)]
+    responses, masked = fit.responses, claims.masked
+    parts = _fitted_edges(fit, claims.shares)
 
     owners = factors.owners * (factors.reach != 0)
     for program, owner in zip(*np.nonzero(owners > 0.05), strict=True):
@@ -40,9 +29,6 @@ def ranked_pairs(fit: Fit, factors: Factors, masked: pd.DataFrame) -> pd.DataFra
         weight, variance = reach * factors.weights[genes, program], reach**2 * factors.weight_variance[genes, program]
         parts.append(_pairs(owner, genes, logit(chance.clip(max=1 - 1e-9)), weight, variance))
 
-    # The worse the model fits, the less its evidence is worth. That of double perturbations does not rest on it.
-    discount = 1 + DISCOUNT * fit.misfit**2
-    parts = [part.assign(log_odds=np.minimum(part["log_odds"], part["log_odds"] / discount)) for part in parts]
     parts += _least_probabilities(fit)
     found = masked.assign(probability=logit(masked["probability"].clip(upper=1 - 1e-9)))
     parts.append(
@@ -67,6 +53,33 @@ def ranked_pairs(fit: Fit, factors: Factors, masked: pd.DataFrame) -> pd.DataFra
     )
     untestable = 0.5 if responses.n_genes_perturbed == 1 else 1
     return pairs.assign(probability=untestable * expit(pairs.pop("log_odds")), se=np.sqrt(variance))
+
+
+def _fitted_edges(fit: Fit, shares: dict[int, np.ndarray]) -> list[pd.DataFrame]:
+    """The fit's terms, less what unseen paths and other owners could explain; and the edges of those owners."""
+    activities, (gene, place) = fit.activities, np.nonzero(fit.terms["regulator"] >= 0)
+    terms, own, parts = fit.terms[gene, place], activities.by_source(), []
+    settled = np.abs(expit(terms["log_odds"]) - terms["probability"]) < _SETTLED
+    log_odds = np.where(settled, terms["log_odds"], logit(terms["probability"].clip(1e-6, 1 - 1e-4))).astype(float)
+    log_odds = np.minimum(log_odds, log_odds / (1 + DISCOUNT * fit.misfit**2))  # a poor fit's evidence is worth less
+    log_odds = -np.logaddexp(-log_odds, np.log(rival_odds(fit)[gene, place] + 1e-300))
+    kept = np.ones(len(terms))
+    for hub, share in shares.items():
+        mine = terms["regulator"] == hub
+        kept[mine] *= share[hub]
+        weights = np.bincount(gene[mine], terms["weight"][mine], len(fit.terms))[gene]
+        for partner in np.flatnonzero((share > 0.01) & (np.arange(len(share)) != hub)).tolist():
+            slope = activities.passed[[hub]].multiply(activities.forced[[partner]]).sum()
+            weight, variance = slope * terms["estimate"][mine], slope**2 * terms["variance"][mine]
+            parts.append(_pairs(partner, gene[mine], _lowered(log_odds[mine], share[partner]), weight, variance))
+            # Were the regulon the partner's, whatever moves the partner would need no edges of its own to it.
+            more = own @ (slope * activities.passed[[partner]] - activities.passed[[hub]]).toarray()[0]
+            more[[hub, partner]] = 0
+            explained = np.clip(weights * more[terms["regulator"]] / (terms["estimate"] + 1e-30), 0, 1)
+            kept *= 1 - share[partner] * explained**2
+    shrinkage = 1 / (1 + terms["variance"] / (2 * fit.prior.slab.square + terms["estimate"].astype(float) ** 2))
+    weight, variance = terms["estimate"] * shrinkage, terms["variance"] * shrinkage
+    return [*parts, _pairs(terms["regulator"], gene, _lowered(log_odds, kept), weight, variance)]
 
 
 def _least_probabilities(fit: Fit) -> list[pd.DataFrame]:

@@ -6,11 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from unweave.core.rotation import varimax
-from unweave.network.epistasis import masked_effects
 from unweave.network.factors import Side, student_precision
 from unweave.network.fit import Fit
-from unweave.network.model import FEWEST_GENES, MOST_PROGRAMS, USUAL_MISFIT
-from unweave.network.ownership import program_owners, regulon_shares
+from unweave.network.model import FEWEST_GENES, MOST_PROGRAMS, USUAL_MISFIT, VARIMAX_STEPS
+from unweave.network.ownership import Claims, program_owners
 
 _ROUNDS = 3
 _ALIKE = 0.9  # the cosine from which two activities are one program's
@@ -36,7 +35,7 @@ class Factors:
         return np.array([f"program_{number + 1}" for number in range(len(self.hidden))], object)
 
 
-def factor_responses(fit: Fit, *, only_if_hidden: bool = False) -> Factors:
+def factor_responses(fit: Fit, claims: Claims, *, only_if_hidden: bool = False) -> Factors:
     """With `only_if_hidden`, a fit that has no hidden program is spared the work."""
     responses = fit.responses
     weights, activity, regulator = _starts(fit, MOST_PROGRAMS if len(fit.programs) or not only_if_hidden else 0)
@@ -57,8 +56,8 @@ def factor_responses(fit: Fit, *, only_if_hidden: bool = False) -> Factors:
     order = np.array([p for p in np.lexsort((-strength, strength <= noise)) if enough[p]], int)
     kept = order[strength[order] > noise[order]]
     owners, reach = np.zeros((2, len(kept), responses.n_genes_perturbed))
-    shares = regulon_shares(fit) if len(kept) else {}
-    masked = masked_effects(fit).sort_values("probability").drop_duplicates(["regulator", "gene"], keep="last")
+    shares = claims.shares
+    masked = claims.masked.sort_values("probability").drop_duplicates(["regulator", "gene"], keep="last")
     for row, p in enumerate(kept):
         if regulator[p] < 0:
             found = program_owners(fit, estimate[:, p] * sizes[p], variance[:, p] * sizes[p] ** 2, members[:, p].mean())
@@ -102,7 +101,7 @@ def _starts(fit: Fit, most_regulons: int) -> tuple[np.ndarray, np.ndarray, np.nd
     if len(regulator) > 1:  # programs that share drivers are told apart by their genes, which the search did not use
         unit, (basis, triangle) = np.sqrt(fit.responses.typical_noise)[:, None], np.linalg.qr(activity.T)
         left, sizes, right = np.linalg.svd(hidden / unit @ triangle.T, full_matrices=False)
-        turned = varimax(left, tolerance=-1, most_steps=100)
+        turned = varimax(left, tolerance=None, most_steps=VARIMAX_STEPS)
         hidden, activity = turned * unit, turned.T @ (left * sizes) @ right @ basis.T
     edges = fit.table(fit.terms["weight"] * fit.terms["probability"]).tocsc()
     shared = fit.activities.passed.power(2).sum(axis=1) * (edges.power(2).T @ (1 / fit.responses.typical_noise))
