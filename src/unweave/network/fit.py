@@ -96,20 +96,21 @@ class Fit:
         self.activities.update(parents, self.readings, self.prior.rate, self.prior.slab.square, self.misfit, step)
 
     def _update_parents(self, first_misfit: float, step: float) -> None:
-        responses, activities, members = self.responses, self.activities, self.background.genes
-        self.programs = np.ascontiguousarray(self.background.drive @ activities.active)
-        program_error = self.background.drive_variance @ activities.active**2 + (self.misfit * self.programs) ** 2
+        responses, activities, background = self.responses, self.activities, self.background
+        driving = activities.forced if background.is_dense else activities.active
+        self.programs = np.ascontiguousarray(background.drive @ driving)
+        program_error = background.drive_variance @ driving**2 + (self.misfit * self.programs) ** 2
         predictors = Predictors(
             _rows(sparse.vstack([activities.active, activities.untested], format="csr")),
             self.programs,
-            self.background.drive,
+            background.drive * np.float32(not background.is_dense),
             activities.error,
             np.ascontiguousarray(program_error),
             _rows(activities.forced),
             _rows(activities.passed),
-            np.r_[logit(self.prior.rate), self.background.member_odds(activities.active)],
+            np.r_[logit(self.prior.rate), background.member_odds(activities.active)],
             logit(self.prior.rate_without),
-            members.slab,
+            background.genes.slab,
             self.prior.slab,
             first_misfit,
             step,

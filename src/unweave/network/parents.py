@@ -41,7 +41,7 @@ class Predictors(NamedTuple):
 
     terms: Rows  # each regulator's activity, then each one's untested range
     programs: np.ndarray  # programs × conditions
-    drive: np.ndarray  # programs × regulators
+    drive: np.ndarray  # programs × regulators: what is passed on to them
     error: np.ndarray  # the variance of each activity as a predictor, and of each program
     program_error: np.ndarray
     forced: Rows  # where a condition perturbs the regulator
