@@ -63,6 +63,12 @@ def study_scanpy_speed(data):
             "`unweave effects`": _run("effects", path),
             "`unweave network`": _run("network", path),
         }
+        crowded = Path(folder, "crowded.h5ad")
+        _simulate(crowded, 100_000, 5_000, 500, n_programs=20, genes_per_program=500, drivers_per_program=25, seed=1)
+        _in_memory(crowded).write_h5ad(crowded)
+        runs["`unweave network`, with 20 large programs and about 200,000 significant effects"] = _run(
+            "network", crowded
+        )
         _with_design(_in_memory(path)).write_h5ad(path)
         named = ["--covariates", *_COVARIATES, "--replicate", "donor"]
         runs["`unweave effects`, five covariates and three donors"] = _run("effects", path, *named)

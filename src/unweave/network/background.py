@@ -15,7 +15,6 @@ from unweave.core.rotation import varimax
 from unweave.network.factors import Side, student_precision
 from unweave.network.model import CLEAR, MOST_PROGRAMS, VARIMAX_STEPS
 
-_DENSE = 5  # programs that the average regulator drives
 _FEW_GENES = 200
 _REGULATORS_A_PROGRAM = 125  # genome-scale screens get up to twice `MOST_PROGRAMS`
 _EXACT = 200  # regulators; beyond it, eigenvectors are found by iteration
@@ -28,8 +27,8 @@ class Background:
         self.genes, self.drivers = Side.starting(np.zeros((n_genes, 0))), Side.starting(np.zeros((n_regulators, 0)))
         #: Programs × regulators: the part of each drive that is shared, and its variance.
         self.drive, self.drive_variance = np.zeros((2, 0, n_regulators), np.float32)
-        #: As in a bulk compendium, where everything moves everything. The data then fix only the span of the programs,
-        #: and refitting would wander in it. So every gene is a member, and the drives are held and are not passed on.
+        #: As in a bulk compendium, where most regulators move most programs and are their members too. Passing
+        #: would then run in circles, so the drives are total ones; and every gene is taken as a member.
         self.is_dense = False
 
     def search(self, own: np.ndarray, variance: np.ndarray, misfit: float) -> None:
@@ -51,11 +50,10 @@ class Background:
             self.drivers.regress(own.T, precision.T, self.genes.mean)
             self.genes.regress(own, precision, self.drivers.mean)
         self._keep_shared(variance)
-        self.is_dense = bool(self.drivers.probability.sum(axis=1).mean() > _DENSE)
 
     def update(self, own: np.ndarray, variance: np.ndarray, misfit: float, step: float) -> None:
         """Refit the drivers to the genes' loadings. `own` effects are those that the programs have left."""
-        if len(self.drive) and not self.is_dense:
+        if len(self.drive):
             own = own + self.genes.mean @ self.drive
             precision = student_precision(own, variance, self.genes, self.drivers, misfit)
             refitted = deepcopy(self.drivers)

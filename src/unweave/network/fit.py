@@ -60,7 +60,7 @@ class Fit:
         step = model.STEP * min(1, self.schedule.learning / number) ** 3 if number else 1.0
         self._update_activities(min(step, 0.5) if number else 1.0)
         if number == model.FIRST_SWEEPS:
-            self.background.search(self.own, self.own_variance, self.misfit)
+            self._search_programs()
         elif learns:
             self.background.update(self.own, self.own_variance, self.misfit, step)
         before = self.table(self.terms["probability"])
@@ -95,17 +95,26 @@ class Fit:
         )
         self.activities.update(parents, self.readings, self.prior.rate, self.prior.slab.square, self.misfit, step)
 
+    def _search_programs(self) -> None:
+        self.background.search(self.own, self.own_variance, self.misfit)
+        if self.background.drivers.probability.sum(axis=1).mean() > model.DENSE:
+            sources, effect = self.activities.by_source(), self.responses.effect - self.offset - self.baseline[:, None]
+            self.background.search(effect @ sources.T, self.responses.noise @ sources.power(2).T, self.misfit)
+            self.background.is_dense = True
+
     def _update_parents(self, first_misfit: float, step: float) -> None:
         responses, activities, background = self.responses, self.activities, self.background
         driving = activities.forced if background.is_dense else activities.active
         self.programs = np.ascontiguousarray(background.drive @ driving)
-        program_error = background.drive_variance @ driving**2 + (self.misfit * self.programs) ** 2
+        sizes = background.genes.slab[:, None] * (self.programs / np.median(responses.strength)) ** 2
+        stray = (self.misfit**2 + model.SATURATION**2 * sizes) * self.programs**2
+        program_error = np.ascontiguousarray(background.drive_variance @ driving**2 + stray, np.float32)
         predictors = Predictors(
             _rows(sparse.vstack([activities.active, activities.untested], format="csr")),
             self.programs,
             background.drive * np.float32(not background.is_dense),
             activities.error,
-            np.ascontiguousarray(program_error),
+            program_error,
             _rows(activities.forced),
             _rows(activities.passed),
             np.r_[logit(self.prior.rate), background.member_odds(activities.active)],

@@ -26,11 +26,13 @@ GAIN_SD = 0.3  # of a regulator's gain about 1
 KNOTS = np.array([-1, -0.7, -0.4, -0.15, 0, 0.15, 0.4, 0.7, 1])  # of the curve, in full perturbations
 STIFFNESS = 10.0  # the precision of each bend in the curve
 LEAST_MISFIT, USUAL_MISFIT, MOST_MISFIT = 0.07, 0.3, 0.7
+SATURATION = 0.3  # the further misfit of a program that moves its genes as far as a full perturbation moves its target
 DISCOUNT = 3.0  # an edge's log odds are divided by 1 + DISCOUNT · misfit²
 MOST_INDIRECT_EVIDENCE = 3.0  # the log odds that other conditions may add to those of an edge's own
 UNTESTED = 1.7  # in full perturbations: a change this far against the screen's direction was never tested
 LEAST_VARIATION, MOST_VARIATION = 0.55, 2.0  # the weights' standard deviation over their size
 WIDE_SHARE, WIDE_RATIO = 0.05, 6.0  # of the weights that are normal about 0; their variance over the mean square
+DENSE = 5  # programs that the average regulator drives, above which they are a dense background
 FEWEST_GENES = 5  # of a program or a regulon
 
 # The fit: these set its cost and precision, not what it aims at
