@@ -52,7 +52,7 @@ class Schedule(NamedTuple):
     tolerance: float  # of the change in all probabilities in one sweep, over their sum
 
 
-THOROUGH, QUICK = Schedule(40, 0.002), Schedule(14, 0.015)
+THOROUGH, QUICK = Schedule(40, 0.002), Schedule(14, 0.02)
 
 
 class Slab(NamedTuple):

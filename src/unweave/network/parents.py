@@ -169,8 +169,9 @@ def _candidates(
         if k != itself and (known or score**2 > max(2, 2 * (NEGLIGIBLE - usual[k])) * information):
             pool[size], prior[size] = k, usual[k] + was[k].probability * (shared.log_odds_without[k] - usual[k])
             odds[size] = prior[size] + slab_log_factor(score / information + was[k].weight, 1 / information, slab)
-            alone = prior[size] + slab_log_factor(own[0, k] / own[1, k] + was[k].weight, 1 / own[1, k], slab)
-            odds[size] = min(odds[size], alone + MOST_INDIRECT_EVIDENCE)
+            if odds[size] > NEGLIGIBLE:
+                alone = prior[size] + slab_log_factor(own[0, k] / own[1, k] + was[k].weight, 1 / own[1, k], slab)
+                odds[size] = min(odds[size], alone + MOST_INDIRECT_EVIDENCE)
             if known:
                 odds[size] = max(odds[size], was[k].log_odds)
                 _add_row(residual, was[k].weight, forced, k)
@@ -298,7 +299,7 @@ def _limit_evidence(fit: np.ndarray, own_odds: np.ndarray) -> bool:
         fit[LOG_ODDS, i] = -np.logaddexp(-own - MOST_INDIRECT_EVIDENCE, -fit[LOG_ODDS, i])
         share = 1 / (1 + before * np.exp(-own - MOST_INDIRECT_EVIDENCE))
         fit[MEAN, i], fit[SQUARE, i], lost = share * fit[MEAN, i], share * fit[SQUARE, i], lost + before * (1 - share)
-    return lost > 0.01
+    return lost > 0.05
 
 
 @compiled

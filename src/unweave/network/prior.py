@@ -60,7 +60,7 @@ class EdgePrior:
 
     def _sizes(self, estimate: np.ndarray, variance: np.ndarray) -> Slab:
         """One scoring step for the slab, from the clear pairs, allowing for the chance that each was clear."""
-        place = clear_pairs(estimate, variance, _SELECTED - 2.5 * _RAMP)
+        place = clear_pairs(estimate, variance, _SELECTED - 2 * _RAMP)
         estimate, variance, rate = estimate[place].astype(float), variance[place].astype(float), self.rate[place[1]]
         se, blur = np.sqrt(variance), 1 + _RAMP**2
         selected, null = ndtr((np.abs(estimate) / se - _SELECTED) / _RAMP), np.exp(-0.5 * estimate**2 / variance) / se
