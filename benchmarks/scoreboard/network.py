@@ -13,8 +13,8 @@ from benchmarks.scoreboard.steadiness import changed_share, copies
 from unweave.score import ranking_areas, score_network
 from unweave.simulate import knockouts, perturb_seq
 
-SEEDS = range(1000, 1030)  # none was used in the design
-_SURE, _REFUTED, _MANY_CALLS = 0.95, 0.1, 50
+SEEDS = range(2000, 2030)  # none was used in the design
+_SURE, _REFUTED, _MANY_CALLS, _MANY_CELLS = 0.95, 0.1, 50, 2000
 
 
 def rows(data):
@@ -30,6 +30,13 @@ def rows(data):
     yield _family("a hub in a loop", map(screens.hub_in_loop, SEEDS[:8]))
     yield _family("hubs and loops, 80 genes", map(screens.hubs_and_loops, SEEDS))
     yield _family("random settings", map(screens.random_screen, SEEDS))
+    sizes = {"n_genes": 900, "n_targets": 600, "depth": 0.6, "cells_per_target": 60, "n_programs": 5}
+    yield _family("600 targets, shallow", (perturb_seq(seed=seed, **sizes) for seed in SEEDS[:3]))
+    sizes = {"n_genes": 1500, "n_targets": 200, "depth": 0.5, "genes_per_program": 400, "drivers_per_program": 15}
+    yield _family(
+        "large programs",
+        (perturb_seq(n_programs=n, seed=seed, **sizes) for seed, n in zip(SEEDS, (5, 10, 15), strict=False)),
+    )
     sizes = {"n_genes": 60, "cells_per_target": 60, "n_controls": 600, "regulators_per_gene": 0}
     edges = [len(_fit(perturb_seq(seed=seed, **sizes).data)[0].edges) for seed in SEEDS[:20]]
     yield Row(
@@ -148,20 +155,30 @@ def _binding(data, name):
     return tables if name.startswith("yeast") else {}
 
 
+def _disturbed(screen, seed):
+    """Without 1% of the cells; or, for bulk samples, with noise of 1% of each gene's standard deviation."""
+    rng, copy = np.random.default_rng(seed), screen.copy()
+    if len(screen) > _MANY_CELLS:
+        return screen[rng.random(len(screen)) > 0.01].copy()
+    noisy = screen.X + 0.01 * np.nanstd(screen.X, axis=0) * rng.standard_normal(screen.shape)
+    copy.X = noisy if np.nanmin(screen.X) < 0 else noisy.clip(0).round()
+    return copy
+
+
 def _real(data, name):
     screen = screens.real(data, name)
     network, seconds = _fit(screen)
-    called, moves, lost = _probabilities(network.edges), {}, np.nan
+    called, moves = _probabilities(network.edges), {}
     labels = [column for column in screen.obs if screen.obs[column].isin(screen.var_names).any()]
     for change, copy in copies(screen, label_columns=labels):
         if name == "worm_hypoxia" and change in ("renamed", "1% fewer"):
             continue  # its labels join two names, and one sample is a third of a group
-        others = _probabilities(_fit(copy.data)[0].edges, copy)
-        moves[change] = changed_share(called.index, others.index)
-        if change == "1% fewer":
-            sure = called[(called > _SURE) & called.index.isin(copy.data.obs[labels].to_numpy().ravel(), level=0)]
-            lost = 1 - sure.index.isin(others.index).mean() if len(sure) else 0
-    claims = "" if np.isnan(lost) else f"1% fewer samples lose {lost:.1%} of the sure edges"
+        moves[change] = changed_share(called.index, _probabilities(_fit(copy.data)[0].edges, copy).index)
+    sure, claims = called.index[called > _SURE], ""
+    if len(sure):
+        lost = [1 - sure.isin(_probabilities(_fit(_disturbed(screen, s))[0].edges).index).mean() for s in SEEDS[:4]]
+        change = "1% fewer cells lose" if len(screen) > _MANY_CELLS else "noise of 1% of the SD loses"
+        claims = f"{change} {np.mean(lost):.1%} of {len(sure):,} sure edges, at worst {max(lost):.1%}"
     yield Row(case=name, measure="edges", ours=len(called), claims=claims, moves=moves, seconds=seconds)
 
     rankings = {key: table.stack().dropna() for key, table in _plain_rankings(network.effects).items()}
@@ -174,7 +191,7 @@ def _real(data, name):
 
     if name.endswith("knockouts"):
         sure = refuted = calls = 0
-        for seed in SEEDS[:3]:
+        for seed in SEEDS[:8]:
             side = np.random.default_rng(seed).random(len(screen)) < 0.5
             halves = [_fit(screen[half].copy())[0] for half in (side, ~side)]
             for first, second in (halves, halves[::-1]):
@@ -186,7 +203,7 @@ def _real(data, name):
             measure="sure edges that the other half refutes",
             ours=refuted / max(sure, 1),
             higher_is_better=False,
-            claims=f"{calls / 6:.0f} calls in a half, {sure / 6:.0f} sure",
+            claims=f"{calls / 16:.0f} calls in a half, {sure / 16:.0f} sure",
         )
 
 

@@ -88,6 +88,26 @@ def test_a_hub_in_a_tight_loop_does_not_lose_its_targets_to_its_partner():
     assert true > 0.6 * 4 * 48
 
 
+@pytest.mark.parametrize(("noise", "least", "most"), [(0.1, 0.99, 1), (3, 0.1, 0.9)])
+def test_an_edge_is_no_surer_than_a_possible_mediator_is_measured(noise, least, most):
+    """A and M both lower G, and A leaves M alone. Only a well measured M can show that."""
+    changes = {f"X{k}": {f"X{k}": -2, f"Y{k}": -1.5} for k in range(40)}
+    changes |= {"A": {"A": -2, "G": -1}, "M": {"M": -2, "G": -1.5}}
+    table = linear_screen(changes, sorted({gene for change in changes.values() for gene in change}))
+    table["M"] += np.random.default_rng(1).normal(0, noise, len(table))
+    probability = infer_network(table).candidates.set_index(["source", "target"])["probability"]
+    assert least <= probability["A", "G"] <= most
+    assert probability["M", "G"] > 0.99
+
+
+def test_sure_edges_of_a_real_screen_outlast_the_loss_of_some_cells(public_data):
+    cells = anndata.read_h5ad(public_data / "thp1_knockouts" / "screen.h5ad")
+    sure = pairs(infer_network(cells).edges.query("probability > 0.95"))
+    fewer = (cells[np.random.default_rng(seed).random(len(cells)) > 0.01].copy() for seed in (2, 6, 7))
+    assert len(sure) > 40
+    assert np.mean([len(sure - pairs(infer_network(copy).edges)) for copy in fewer]) < 0.04 * len(sure)
+
+
 def test_a_double_perturbation_orders_a_pathway_and_an_interaction_is_no_edge():
     """A restrains B's protein, which drives the T genes. Only the loss of both C and D moves X."""
     driven, genes = {f"T{i}": 2 * (-1) ** i for i in range(12)}, [*"ABCDX", *(f"T{i}" for i in range(60))]

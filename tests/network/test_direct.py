@@ -101,6 +101,25 @@ def test_small_programs_in_small_screens_give_no_false_edges():
     assert np.mean([score.recall for score in scores]) > 0.6
 
 
+def test_a_wide_and_shallow_screen_keeps_its_programs_and_its_error_rate():
+    """Most mediators are measured poorly, and their noise has 600 conditions in which to fit itself."""
+    screen = perturb_seq(n_genes=900, n_targets=600, depth=0.6, cells_per_target=60, n_programs=5, seed=0)
+    network = infer_network(screen.data)
+    score = score_network(network, screen.edges)
+    assert score.false_share < 0.08
+    assert score.average_precision > 0.48
+    assert network.settings["misfit"] < 0.2
+    assert network.indirect["program"].nunique() > 5
+
+
+@pytest.mark.parametrize(("n_programs", "genes", "drivers"), [(4, 300, 12), (14, 150, 15)])
+def test_large_programs_that_saturate_give_few_false_edges(n_programs, genes, drivers):
+    sizes = {"n_programs": n_programs, "genes_per_program": genes, "drivers_per_program": drivers}
+    score = scored(perturb_seq(n_genes=600, n_targets=100, depth=2, cells_per_target=80, seed=1, **sizes))
+    assert score.false_share < 0.08
+    assert score.recall > 0.55
+
+
 @pytest.mark.parametrize("measured", [True, False])
 def test_a_perturbed_hub_keeps_its_edges(measured):
     """Where it is measured, the genes upstream act through it. Where it is alone, it need not be."""
@@ -145,12 +164,14 @@ def test_the_ecoli_protocol_has_at_most_three_wrong_edges(public_data):
 
 
 def test_dream4(public_data):
-    areas, folder = [], public_data / "dream4"
+    scores, folder = [], public_data / "dream4"
     for k in range(1, 6):
         files = [folder / f"insilico_size100_{k}_{kind}.tsv" for kind in ("wildtype", "knockouts", "knockdowns")]
         truth = read_network(folder / f"DREAM4_GoldStandard_InSilico_Size100_{k}.tsv")
-        areas.append(score_network(infer_network(files), truth).average_precision)
-    assert np.mean(areas) > 0.58
+        scores.append(score_network(infer_network(files), truth))
+    assert np.mean([score.average_precision for score in scores]) > 0.58
+    assert np.mean([score.false_share for score in scores]) < 0.08
+    assert np.mean([score.recall for score in scores]) > 0.35
 
 
 def test_interferon_genes_may_go_to_stat1_but_not_to_the_receptors(public_data):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import sparse, stats
 from scipy.special import expit, softmax
 
 from unweave.network.averaging import LOG_ODDS, MEAN, average_subsets
@@ -31,6 +31,16 @@ def test_the_bayes_factor_matches_quadrature(estimate, error):
     assert slab_log_factor(estimate, error**2, Slab(0.5, 0.04)) == pytest.approx(expected, abs=1e-5)
     if abs(estimate) < 9 * error:
         assert np.log(Slab(0.5, 0.04).factors(estimate, error**2)) == pytest.approx(expected, abs=1e-5)
+
+
+@given(st.floats(-2, 2), st.floats(0.05, 1))
+def test_an_edge_s_posterior_weight_matches_quadrature(estimate, error):
+    grid = np.linspace(-4, 4, 8001)
+    weights = softmax(
+        np.logaddexp(*stats.norm.logpdf(grid, [[-0.5], [0.5]], 0.2)) + stats.norm.logpdf(estimate, grid, error)
+    )
+    link = Slab(0.5, 0.04).posterior(np.array(estimate), np.array(error**2), np.array(0.1))
+    assert (link.mean, link.variance + link.mean**2) == pytest.approx((weights @ grid, weights @ grid**2), abs=1e-6)
 
 
 @settings(deadline=None, max_examples=20)
@@ -61,6 +71,17 @@ def test_the_background_holds_what_is_shared_and_not_what_is_one_regulator_s():
     background.search(own, np.ones_like(own), 0.1)
     (found,) = background.drive
     assert abs(found @ drive) > 0.99 * np.linalg.norm(found) * np.linalg.norm(drive)
+
+
+def test_a_program_that_is_one_regulator_s_activity_gives_way_to_edges():
+    rng, background = np.random.default_rng(0), Background(300, 30)
+    own = rng.standard_normal((300, 30), np.float32)
+    own[:40, :6] += rng.choice([-8, 8], (40, 1))
+    background.search(own, np.ones_like(own), 0.1)
+    apart, upstream = np.eye(30), np.eye(30)
+    upstream[0, :6] = 5  # the other drivers all move the first
+    assert background.member_odds(sparse.csr_array(apart)) == pytest.approx(background.genes.log_odds)
+    assert background.member_odds(sparse.csr_array(upstream)) < background.genes.log_odds - 3
 
 
 def test_weak_programs_of_few_genes_show_among_thousands():
