@@ -63,6 +63,15 @@ def test_effects_that_no_other_perturbation_shares_make_no_hidden_program(seed, 
     assert (programs_of(effect).programs["mediator"] != "").all()
 
 
+def test_large_programs_that_share_genes_are_told_apart():
+    sizes = {"n_programs": 14, "genes_per_program": 150, "drivers_per_program": 15}
+    screen = perturb_seq(n_genes=600, n_targets=100, depth=2, cells_per_target=80, seed=1, **sizes)
+    true, found = (
+        table / np.linalg.norm(table, axis=0) for table in (screen.weights, find_programs(screen.data).weights)
+    )
+    assert (true.T @ found).abs().max(axis=1).min() > 0.9
+
+
 def test_a_program_is_found_in_a_small_panel():
     sizes = {"n_genes": 20, "n_targets": 6, "genes_per_program": 8, "drivers_per_program": 4}
     screen = perturb_seq(n_programs=1, regulators_per_gene=0, seed=5, **sizes)

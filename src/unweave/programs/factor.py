@@ -8,7 +8,7 @@ from scipy.special import expit
 from unweave.core.rotation import varimax
 from unweave.network.factors import Side, student_precision
 from unweave.network.fit import Fit
-from unweave.network.model import FEWEST_GENES, MOST_PROGRAMS, USUAL_MISFIT, VARIMAX_STEPS
+from unweave.network.model import CLEAR, FEWEST_GENES, MOST_PROGRAMS, USUAL_MISFIT, VARIMAX_STEPS
 from unweave.network.ownership import Claims, program_owners
 
 _ROUNDS = 3
@@ -99,7 +99,9 @@ def _starts(fit: Fit, most_regulons: int) -> tuple[np.ndarray, np.ndarray, np.nd
     """Weights, activities, and for each the regulator whose regulon it is, or -1."""
     hidden, activity, regulator = fit.background.genes.mean, fit.programs, [-1] * len(fit.programs)
     if len(regulator) > 1:  # programs that share drivers are told apart by their genes, which the search did not use
-        unit, (basis, triangle) = np.sqrt(fit.responses.typical_noise)[:, None], np.linalg.qr(activity.T)
+        basis, triangle = np.linalg.qr(activity.T)
+        # All clear genes weigh alike. Otherwise a few precise ones that two programs share would turn them half way.
+        unit = np.sqrt(fit.responses.typical_noise + np.sum((hidden @ triangle.T) ** 2, axis=1) / CLEAR**2)[:, None]
         left, sizes, right = np.linalg.svd(hidden / unit @ triangle.T, full_matrices=False)
         turned = varimax(left, tolerance=None, most_steps=VARIMAX_STEPS)
         hidden, activity = turned * unit, turned.T @ (left * sizes) @ right @ basis.T
