@@ -13,9 +13,10 @@ from unweave.network import model
 from unweave.network.activities import Activities, Expectations, Readings
 from unweave.network.background import Background
 from unweave.network.misfit import learned_misfit
-from unweave.network.parents import TERM, Genes, Predictors, Rows, fit_parents
+from unweave.network.parents import TERM, Genes, Predictors, fit_parents
 from unweave.network.prior import EdgePrior, clear_pairs
 from unweave.network.responses import Responses, arrange_responses, by_size
+from unweave.network.rows import Rows
 from unweave.result import Effects
 
 MOST_PERTURBATIONS = 20_000  # the activities are regulators × perturbations
@@ -110,13 +111,13 @@ class Fit:
         stray = (self.misfit**2 + model.SATURATION**2 * sizes) * self.programs**2
         program_error = np.ascontiguousarray(background.drive_variance @ driving**2 + stray, np.float32)
         predictors = Predictors(
-            _rows(sparse.vstack([activities.active, activities.untested], format="csr")),
+            Rows.of(sparse.vstack([activities.active, activities.untested], format="csr")),
             self.programs,
             background.drive * np.float32(not background.is_dense),
             activities.error,
             program_error,
-            _rows(activities.forced),
-            _rows(activities.passed),
+            Rows.of(activities.forced),
+            Rows.of(activities.passed),
             np.r_[logit(self.prior.rate), background.member_odds(activities.active)],
             logit(self.prior.rate_without),
             background.genes.slab,
@@ -212,10 +213,6 @@ def fit_network(effects: Effects, notes: Notes) -> Fit:
     progress.get()("Fitting edges", usual, usual)
     fit.reorder(np.argsort(order))
     return fit
-
-
-def _rows(table: sparse.csr_array) -> Rows:
-    return Rows(table.indptr.astype(np.uint32), table.indices.astype(np.uint32), table.data.astype(np.float32))
 
 
 def _fit_block(predictors: Predictors, genes: Genes) -> list[np.ndarray]:

@@ -19,6 +19,7 @@ from unweave.network.model import (
     normal_log_factor,
     slab_log_factor,
 )
+from unweave.network.rows import Rows, add_row, cross_products, project
 
 #: A candidate edge. `weight` and `square` are posterior means, and with `probability` they are damped over the sweeps.
 #: `own_odds` rest on the regulator's own conditions alone.
@@ -26,14 +27,6 @@ TERM = np.dtype(
     [("regulator", "i4")]
     + [(name, "f4") for name in ("weight", "square", "probability", "log_odds", "own_odds", "estimate", "variance")]
 )
-
-
-class Rows(NamedTuple):
-    """A sparse table of regulators × conditions, by row."""
-
-    start: np.ndarray
-    condition: np.ndarray
-    value: np.ndarray
 
 
 class Predictors(NamedTuple):
@@ -106,7 +99,7 @@ def _without_itself(shared: Predictors, itself: int) -> np.ndarray:
         return shared.programs
     others = shared.programs.copy()
     for p in range(len(others)):
-        _add_row(others[p], -shared.drive[p, itself], shared.terms, itself)
+        add_row(others[p], -shared.drive[p, itself], shared.terms, itself)
     return others
 
 
@@ -119,7 +112,7 @@ def _errors(shared: Predictors, others: np.ndarray, genes: Genes, g: int) -> tup
         residual[c], uncertainty[c] = y[c] - genes.baseline[g], (shared.first_misfit * y[c]) ** 2
     for term in genes.terms[g]:
         if term.regulator >= 0:
-            _add_row(residual, -term.weight, shared.terms, term.regulator)
+            add_row(residual, -term.weight, shared.terms, term.regulator)
             _add(uncertainty, term.square, shared.error[term.regulator])
     for p, loading in enumerate(genes.loading[g]):
         _add(residual, -loading, others[p])
@@ -136,33 +129,13 @@ def _add(total: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
 
 
 @compiled
-def _add_row(total: np.ndarray, factor: float, rows: Rows, k: int) -> None:
-    for e in range(rows.start[k], rows.start[k + 1]):
-        total[rows.condition[e]] += factor * rows.value[e]
-
-
-@compiled
-def _project(rows: Rows, precision: np.ndarray, residual: np.ndarray) -> np.ndarray:
-    """The score and the information of each row as a predictor: 2 × regulators."""
-    start, condition, value = rows
-    answer = np.empty((2, len(start) - 1))
-    for k in range(len(start) - 1):
-        score, information = 0.0, 1e-18
-        for e in range(start[k], start[k + 1]):
-            weighted = precision[condition[e]] * value[e]
-            score, information = score + weighted * residual[condition[e]], information + weighted * value[e]
-        answer[0, k], answer[1, k] = score, information
-    return answer
-
-
-@compiled
 def _candidates(
     shared: Predictors, itself: int, was: np.ndarray, residual: np.ndarray, precision: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best terms, each judged as if it alone were added to the last fit, and their prior log odds. Edges are
     numbered as their regulators, and untested ranges after them."""
     n, slab, forced, usual, size = len(was), shared.slab, shared.forced, shared.log_odds, 0
-    own, passed = _project(forced, precision, residual), _project(shared.passed, precision, residual)
+    own, passed = project(forced, precision, residual), project(shared.passed, precision, residual)
     pool, odds, prior = np.empty(2 * n, np.int64), np.empty(2 * n), np.empty(2 * n)
     for k in range(n):
         score, information, known = own[0, k] + passed[0, k], own[1, k] + passed[1, k], was[k].square > 0
@@ -174,9 +147,9 @@ def _candidates(
                 odds[size] = min(odds[size], alone + MOST_INDIRECT_EVIDENCE)
             if known:
                 odds[size] = max(odds[size], was[k].log_odds)
-                _add_row(residual, was[k].weight, forced, k)
+                add_row(residual, was[k].weight, forced, k)
             size += odds[size] > NEGLIGIBLE
-    untested = _project(Rows(shared.terms.start[n:], shared.terms.condition, shared.terms.value), precision, residual)
+    untested = project(Rows(shared.terms.start[n:], shared.terms.condition, shared.terms.value), precision, residual)
     for k in range(n):
         if k != itself and untested[0, k] ** 2 > 4 * untested[1, k]:
             pool[size], prior[size] = n + k, usual[k]
@@ -251,32 +224,8 @@ def _regress(
         for c in range(len(y)):
             row[c] = activity[c] * root[c]
     return average_subsets(
-        _cross_products(shared.terms, pool, root, dense, design[0]), variances, odds, size, slab, room
+        cross_products(shared.terms, pool, root, dense, design[0]), variances, odds, size, slab, room
     )
-
-
-@compiled
-def _cross_products(rows: Rows, pool: np.ndarray, root: np.ndarray, dense: np.ndarray, zeros: np.ndarray) -> np.ndarray:
-    """Of the `pool`'s sparse rows times `root`, and then the `dense` ones."""
-    (start, condition, value), size = rows, len(pool)
-    table = np.empty((size + len(dense), size + len(dense)))
-    table[size:, size:] = dense @ dense.T
-    for i, k in enumerate(pool):
-        for e in range(start[k], start[k + 1]):
-            zeros[condition[e]] = value[e] * root[condition[e]] ** 2
-        for j in range(i + 1):
-            total = 0.0
-            for e in range(start[pool[j]], start[pool[j] + 1]):
-                total += zeros[condition[e]] * value[e]
-            table[i, j] = table[j, i] = total
-        for j in range(len(dense)):
-            total = 0.0
-            for e in range(start[k], start[k + 1]):
-                total += dense[j, condition[e]] * root[condition[e]] * value[e]
-            table[i, size + j] = table[size + j, i] = total
-        for e in range(start[k], start[k + 1]):
-            zeros[condition[e]] = 0
-    return table
 
 
 @compiled
@@ -330,13 +279,13 @@ def _store_totals(
     for c in range(len(y)):
         residual[c] -= genes.baseline[g] + expected[c]
         precision[c] = np.float32(1) / (noise[c] + uncertainty[c])
-    alone, own, own_variance = _project(forced, precision, residual), genes.own[g], genes.own_variance[g]
+    alone, own, own_variance = project(forced, precision, residual), genes.own[g], genes.own_variance[g]
     for k in range(n):
         own[k], own_variance[k] = alone[0, k] / alone[1, k], 1 / alone[1, k]
     for i, k in enumerate(pool):
         if k < n:
             own[k] += fit[MEAN, i]
-            _add_row(expected, -fit[MEAN, i], forced, k)
+            add_row(expected, -fit[MEAN, i], forced, k)
 
 
 @compiled
