@@ -102,7 +102,8 @@ def _rate_likelihood(
         return low, (place % 1).astype(np.float32), np.maximum(1 - factors, 0).sum(axis=0, keepdims=True)
 
     low, over, against = map(np.concatenate, zip(*map_tasks(count, blocks), strict=True))
-    counts = sum(np.bincount(low + up, over if up else 1 - over, n * len(_LOG_FACTORS)) for up in (0, 1)).reshape(n, -1)
+    size = n * len(_LOG_FACTORS)
+    counts = (np.bincount(low, 1 - over, size) + np.bincount(low + 1, over, size)).reshape(n, -1)
     against = against.sum(axis=0)
     others = n_genes - counts.sum(axis=1, keepdims=True) + 1e-3
     support = counts @ np.log1p(np.expm1(_LOG_FACTORS)[:, None] * rates)
