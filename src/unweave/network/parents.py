@@ -215,12 +215,8 @@ def _regress(
         root[c] = np.float32(1) / np.sqrt(noise[c] + uncertainty[c])
         weighted[c] = root[c] * y[c]
     for i, p in enumerate(programs):
-        variances[size + i], odds[size + i], row, activity = (
-            shared.loading_variance[p],
-            shared.log_odds[n + p],
-            dense[i],
-            others[p],
-        )
+        variances[size + i], odds[size + i] = shared.loading_variance[p], shared.log_odds[n + p]
+        row, activity = dense[i], others[p]
         for c in range(len(y)):
             row[c] = activity[c] * root[c]
     return average_subsets(

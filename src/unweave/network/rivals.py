@@ -30,7 +30,7 @@ class _Paths:
         responses, activities, self.fit = fit.responses, fit.activities, fit
         self.weights, self.considered = fit.table(fit.terms["weight"]), fit.table(fit.terms["square"])
         self.active = (activities.passed + activities.forced).tocsr()
-        own = activities.by_source()
+        self.squares, own = self.active.power(2), activities.by_source()
         #: How far a source is known to move each mediator, and the variance of that.
         self.moved, self.error = (own @ activities.passed.T).tocsr(), own.power(2) @ activities.error.T
         #: How far it would by an edge that is still in doubt.
@@ -71,18 +71,16 @@ class _Paths:
             )
 
         left_out = (moved != 0) & (self.considered[gene].toarray() == 0)  # the others were in the gene's regression
-        paths = density(Link(*(table[source] for table in self.unseen))) + density(
-            Link(left_out, moved, self.error[source])
-        )
+        unseen, known = Link(*(table[source] for table in self.unseen)), Link(left_out, moved, self.error[source])
         direct = fit.prior.rate_without[source] * fit.prior.slab.density(estimate.astype(float), variance)[:, 0]
-        return paths / (direct + 1e-300)
+        return (density(unseen) + density(known)) / (direct + 1e-300)
 
     def _evidence(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The precision of these genes' effects; and the score and information that the fit leaves each regulator."""
         fit = self.fit
         precision = 1 / (fit.responses.noise[genes] + fit.uncertainty[genes])
         residual = fit.residual(genes) - (self.weights[genes] @ fit.activities.forced).toarray()
-        return precision, (precision * residual) @ self.active.T, precision @ self.active.power(2).T + np.float32(1e-20)
+        return precision, (precision * residual) @ self.active.T, precision @ self.squares.T + np.float32(1e-20)
 
     def _link(self, genes: np.ndarray, score: np.ndarray, information: np.ndarray) -> Link:
         estimate = score / information + self.weights[genes].toarray()
