@@ -22,6 +22,14 @@ WATCH = """<script>faults = [];
 addEventListener("error", (event) => faults.push(event.message));
 addEventListener("unhandledrejection", (event) => faults.push(String(event.reason)));
 addEventListener("securitypolicyviolation", (event) => faults.push(event.blockedURI));</script><title>"""
+# Tables sort on a timer, which runs before this one. A step of the drawing can ask for more steps.
+SETTLED = """(async () => {
+  let last;
+  do {
+    await new Promise((go) => setTimeout(go));
+    await (last = window.drawing);
+  } while (last !== window.drawing);
+})()"""
 
 
 def installed(*names):
@@ -69,10 +77,10 @@ class Page:
     def until(self, condition):
         return ui.WebDriverWait(self.driver, 40, 0.1).until(lambda _: condition())
 
-    def all(self, selector, within=None):
-        """The elements, once all that was asked for is drawn."""
-        find = "[...(arguments[1] ?? document).querySelectorAll(arguments[0])]"
-        return self.run(f"return Promise.resolve(window.drawing).then(() => {find})", selector, within)
+    def all(self, selector, within=None, each="element"):
+        """The expression `each` for every element. Finding and reading are one step, so no redrawing comes between."""
+        find = f"[...(arguments[1] ?? document).querySelectorAll(arguments[0])].map((element) => {each})"
+        return self.run(f"return {SETTLED}.then(() => {find})", selector, within)
 
     def one(self, selector, within=None):
         element = self.all(selector, within)[0]
@@ -84,17 +92,16 @@ class Page:
         webdriver.ActionChains(self.driver).move_to_element(self.one(selector, within)).pause(0.3).click().perform()
 
     def texts(self, selector, within=None):
-        return self.run("return arguments[0].map((element) => element.textContent)", self.all(selector, within))
+        return self.all(selector, within, "element.textContent")
 
     def titled(self, title):
         """The figure or table under a heading."""
-        blocks = self.all("figure, .table")
-        return self.run(
-            "return arguments[0].find((block) => block.querySelector('h3').textContent === arguments[1])", blocks, title
-        )
+        blocks = self.all("figure, .table", each="[element.querySelector('h3').textContent, element]")
+        return next((block for heading, block in blocks if heading == title), None)
 
     def button(self, text, within=None):
-        return self.all("button", within)[self.texts("button", within).index(text)]
+        buttons = self.all("button", within, "[element.textContent, element]")
+        return next(button for label, button in buttons if label == text)
 
     def column(self, table, place):
         return self.texts(f"tbody td:nth-child({place + 1})", table)
@@ -159,7 +166,7 @@ def test_a_network_can_be_explored_by_pointer_and_by_keyboard(visit):
     page, network = visit("network")
     edges, table = network.edges, page.titled("Direct edges")
     assert set(labels(page)) == {*edges["source"], *edges["target"]}
-    tips = [page.run("return arguments[0].getBBox().width", tip) for tip in page.all(".graph .tip")]
+    tips = page.all(".graph .tip", each="element.getBBox().width")
     assert tips == [9 * (weight > 0) for weight in edges["weight"]]  # an arrow or a bar
 
     page.one("tbody tr", table).send_keys(Keys.DOWN)
@@ -231,7 +238,7 @@ def test_a_click_opens_a_mixtures_fit_and_a_narrow_window_keeps_the_names(visit)
     assert page.texts(".xtitle", fit) == ["wavelength, nm"]
 
     page.driver.set_window_size(500, 900)
-    page.until(lambda: page.one(".main-svg", residuals).size["width"] < 500)
+    page.until(lambda: page.all(".main-svg", residuals, "element.getBoundingClientRect().width")[0] < 500)
     assert len(page.texts(".xtick text", residuals)) == len(sources.weights)
     assert page.run("return document.documentElement.scrollWidth <= innerWidth")
 
