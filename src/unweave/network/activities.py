@@ -75,7 +75,8 @@ class Activities:
         """
         responses = self.responses
         share = responses.share
-        self.forced = sparse.csr_array((share.data * self.slope(share.data), share.indices, share.indptr), share.shape)
+        self.forced, of_genes = share.copy(), slice(share.indptr[responses.n_genes_perturbed])
+        self.forced.data[of_genes] *= self.slope(share.data[of_genes])  # an interaction is there or not
         edge_variance = np.float32(edge_square) * self.forced.power(2).sum(axis=0)
         edge_odds = logit((rate @ (share != 0)).clip(1e-9, 0.5)).astype(np.float32)
 

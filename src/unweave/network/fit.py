@@ -66,6 +66,7 @@ class Fit:
             self.background.update(self.own, self.own_variance, self.misfit, step)
         before = self.table(self.terms["probability"])
         self._update_parents(model.USUAL_MISFIT * 0.5**number, step)
+        self.responses = self.activities.responses = self.responses.with_feedback(self.expected, step)
         self._read_targets()
         if learns:
             self.prior = self.prior.learned(self.own, self.own_variance, self.responses.blocks(len(self.own)))
@@ -110,6 +111,8 @@ class Fit:
         sizes = background.genes.slab[:, None] * (self.programs / np.median(responses.strength)) ** 2
         stray = (self.misfit**2 + model.SATURATION**2 * sizes) * self.programs**2
         program_error = np.ascontiguousarray(background.drive_variance @ driving**2 + stray, np.float32)
+        member_odds, regulon = background.member_priors(activities.active)
+        rate, rate_without = (np.minimum(rate + regulon, 0.5) for rate in (self.prior.rate, self.prior.rate_without))
         predictors = Predictors(
             Rows.of(sparse.vstack([activities.active, activities.untested], format="csr")),
             self.programs,
@@ -118,8 +121,8 @@ class Fit:
             program_error,
             Rows.of(activities.forced),
             Rows.of(activities.passed),
-            np.r_[logit(self.prior.rate), background.member_odds(activities.active)],
-            logit(self.prior.rate_without),
+            np.r_[logit(rate), member_odds],
+            logit(rate_without),
             background.genes.slab,
             self.prior.slab,
             first_misfit,

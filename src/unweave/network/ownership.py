@@ -15,6 +15,7 @@ from unweave.network.fit import Fit
 from unweave.network.model import CLEAR, FEWEST_GENES
 
 _UNEXPLAINED = 0.1  # the share of an owner's changes that its response may leave unexplained
+_MISJUDGED = 0.05  # the odds that an owner keeps whatever its mRNA does; a partner's go with the loop's squared gain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,7 @@ def _regulon_shares(fit: Fit) -> dict[int, np.ndarray]:
     """For each regulator whose regulon another could own as well, as in a tight loop, every regulator's probability."""
     activities, shares = fit.activities, {}
     sizes = fit.table(fit.terms["probability"]).sum(axis=0)
-    moved = (abs(activities.passed) @ fit.responses.defining.T).tocsr()
+    moved = abs(activities.passed @ activities.by_source().T).tocsr()
     partners = moved.multiply(moved.T).tocsr()
     for k in np.flatnonzero((sizes >= FEWEST_GENES) & (np.diff(partners.indptr) > 0)):
         information = fit.readings.information[k] + 1e-9
@@ -43,9 +44,7 @@ def _regulon_shares(fit: Fit) -> dict[int, np.ndarray]:
         consistent, moves, agrees = _following(fit, rivals, activity, 1 / information)
         follows = consistent * moves / (moves + 100)
         odds = np.zeros(len(sizes))
-        odds[rivals] = np.r_[agrees[0] + 0.05, (follows * agrees)[1:]]
-        # Where the model fits badly, the proportions cannot rule out a partner in a tight loop.
-        odds[rivals[1:]] += odds[k] * (fit.misfit * np.minimum(partners[[k]].data, 1)) ** 2
+        odds[rivals] = np.r_[1, follows[1:]] * agrees + _MISJUDGED * np.r_[1, partners[[k]].data.clip(max=1)] ** 2
         if odds[k] < 0.999 * odds.sum():
             shares[int(k)] = odds / odds.sum()
     return shares

@@ -38,6 +38,8 @@ class Responses:
     share: sparse.csr_array
     share_se: sparse.csr_array
     defining: sparse.csr_array
+    #: The lowest and the highest that each entry of `share` can be: a fall to the floor may be deeper than it seems.
+    share_limits: tuple[np.ndarray, np.ndarray]
     #: For each regulator: its name, its row in `effect` or -1, and the change in level that a full perturbation is.
     regulators: pd.Index
     gene: np.ndarray
@@ -58,6 +60,13 @@ class Responses:
             name: getattr(self, name)[order] for name in ("effect", "noise", "baseline_variance", "typical_noise")
         }
         return replace(self, **tables, gene=np.where(self.gene < 0, -1, np.argsort(order)[self.gene]))
+
+    def with_feedback(self, expected: np.ndarray, step: float) -> Self:
+        """Within its limits, a target falls as far as a typical knockdown and the `expected` feedback take it."""
+        share, (regulator, condition) = self.share.copy(), self.share.tocoo().coords
+        feedback = expected[self.gene[regulator], condition] / self.strength[regulator]
+        share.data += step * (np.clip(feedback - 1, *self.share_limits) - share.data)
+        return replace(self, share=share)
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Cut rows into tasks whose tables stay in the processor's cache."""
@@ -84,13 +93,16 @@ def arrange_responses(effects: Effects, notes: Notes) -> Responses:
     strength = _strengths(own, own_se, regulator, effect, se, scale.is_log)
     if scale.is_log and _are_knockouts(own[direction < 0], reach[direction < 0]):
         strength[:] = max(np.nanquantile(own, 0.8), KNOCKOUT_FALL)
-        share = np.fmax(own / strength[0], 1)
+        share = deepest = np.ones(len(own))
         notes.say(
             "Most targets keep over half of their mRNA, and how much they keep does not predict their effects, as with "
             f"knockouts. Each was taken to lose as much as a {2 ** strength[0]:.1f}-fold fall would."
         )
     else:
         share = _shares(own / strength[regulator], own_se / strength[regulator], dose, reach > 0)
+        falls = (direction < 0) & (own > 2 * own_se)
+        deepest = share.copy()
+        deepest[falls] += scale.hidden_depth(-own[falls], own_se[falls]) / strength[regulator[falls]]
     if len(unseen := regulators.difference(regulators[regulator[own > 2 * own_se]], sort=False)):
         notes.say(
             f"The strength of the perturbation is unknown for {counted(len(unseen), 'target')} whose own level is not "
@@ -130,6 +142,7 @@ def arrange_responses(effects: Effects, notes: Notes) -> Responses:
         strongest=pd.Series(np.bincount(condition, share)).groupby(row).idxmax().to_numpy(),
         share=by_regulator(direction * share),
         share_se=by_regulator(share_se),
+        share_limits=(by_regulator(direction * deepest).data, by_regulator(direction * share).data),
         defining=by_regulator(defining),
         regulators=regulators.append(pd.Index(conditions["perturbation"].iloc[combined])),
         gene=np.r_[gene, np.full(len(combined), -1)],

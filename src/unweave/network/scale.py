@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unweave.messages import Notes
-from unweave.network.model import ESCAPE
+from unweave.network.model import CLEAR, ESCAPE
 from unweave.result.effects import Effects
 
 
@@ -33,11 +33,20 @@ class Scale:
             return np.maximum(self.level[genes] ** self.power + values, 0) ** (1 / self.power) - self.level[genes]
         return np.log2(self.floor + (1 - self.floor) * np.exp2(values)) if self.floor else values
 
+    def hidden_depth(self, values: np.ndarray, se: np.ndarray) -> np.ndarray:
+        """How much deeper than they seem these falls can be, with the floor in the way."""
+        if not self.floor:
+            return np.zeros_like(values)
+        seen = self.backward(values)
+        lowest = seen - CLEAR * se * seen / values
+        left = np.maximum(1 - self.floor / np.exp2(lowest), 1e-3) / (1 - self.floor / np.exp2(seen))
+        return -np.log2(np.minimum(left, 1))
+
 
 def escape_floor(effect: np.ndarray, se: np.ndarray) -> float:
     """Cells that escape a perturbation put a floor under every fold change, so a gene can rise much further than it
     can fall. No effect lies clearly below it."""
-    return float(min(ESCAPE, 0.75 * 2.0 ** np.fmin.reduce(effect + 2 * se, axis=None, initial=0)))
+    return float(min(ESCAPE, 2.0 ** np.fmin.reduce(effect + CLEAR * se, axis=None, initial=0)))
 
 
 def additive_scale(effects: Effects, effect: np.ndarray, se: np.ndarray, noise: np.ndarray, notes: Notes) -> Scale:
