@@ -124,7 +124,7 @@ class Activities:
         levels = (self.clear.multiply(self.level) + weaker).tocoo()
         place, free = levels.coords, np.abs(self.level[levels.coords]) > 0
         activity, information = self.mean[place], targets.information[place] + 1e-20
-        weight = 1 / (1 / information + (misfit * activity) ** 2 / 10)
+        weight = 1 / (1 / information + (misfit * levels.data) ** 2 / 10)
         error, gain = targets.score[place] / information, np.where(free, self.gain[place[0]], 1)
 
         piece = np.searchsorted(KNOTS[1:-1], levels.data)
