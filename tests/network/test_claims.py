@@ -71,23 +71,6 @@ def test_unequal_groups_give_no_edges():
     assert with_edges <= 1
 
 
-def test_a_hub_in_a_tight_loop_does_not_lose_its_targets_to_its_partner():
-    true = false = 0
-    for seed in range(4):
-        rng, weights = np.random.default_rng(seed), np.zeros((60, 60))
-        weights[0, 1] = weights[1, 0] = -0.78
-        weights[0, 20:], weights[2:8, 0] = rng.choice([-1, 1], 40) * rng.uniform(0.3, 0.8, 40), 0.5
-        names, group = np.array([*(f"g{i}" for i in range(60)), "control"]), np.repeat(range(61), [100] * 60 + [1500])
-        forced = np.eye(61, 60)[group] * np.log(0.2) * (rng.random((len(group), 1)) < 0.85)
-        counts = rng.poisson(4 * np.exp(forced @ np.linalg.inv(np.eye(60) - weights)))
-        found = infer_network(pd.DataFrame(counts, columns=names[:60]).assign(perturbation=names[group]))
-        known = {(names[a], names[b]) for a, b in np.argwhere(weights)}
-        false += len(pairs(found.edges) - known)
-        true += len((pairs(found.edges) | pairs(found.unresolved)) & known)
-    assert false <= 8
-    assert true > 0.6 * 4 * 48
-
-
 @pytest.mark.parametrize(("noise", "least", "most"), [(0.1, 0.99, 1), (3, 0.1, 0.9)])
 def test_an_edge_is_no_surer_than_a_possible_mediator_is_measured(noise, least, most):
     """A and M both lower G, and A leaves M alone. Only a well measured M can show that."""

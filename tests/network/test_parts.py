@@ -80,8 +80,11 @@ def test_a_program_that_is_one_regulator_s_activity_gives_way_to_edges():
     background.search(own, np.ones_like(own), 0.1)
     apart, upstream = np.eye(30), np.eye(30)
     upstream[0, :6] = 5  # the other drivers all move the first
-    assert background.member_odds(sparse.csr_array(apart)) == pytest.approx(background.genes.log_odds)
-    assert background.member_odds(sparse.csr_array(upstream)) < background.genes.log_odds - 3
+    log_odds, rate = background.member_priors(sparse.csr_array(apart))
+    assert (log_odds, rate.max()) == (pytest.approx(background.genes.log_odds), 0)
+    log_odds, rate = background.member_priors(sparse.csr_array(upstream))
+    assert log_odds < background.genes.log_odds - 3
+    assert rate == pytest.approx(np.eye(30)[0] * 40 / 300, abs=0.02)
 
 
 def test_weak_programs_of_few_genes_show_among_thousands():

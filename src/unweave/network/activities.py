@@ -87,6 +87,8 @@ class Activities:
             full = targets.information[rows] * slope**2 + np.float32(1e-20)
             seen = self.mean[rows] / slope + targets.score[rows] * slope / full
             weight = free / (1 / full + (misfit * seen) ** 2)  # the targets share their misfit
+            borne = _borne_out(seen, weight, parents.measured[part], mrna)
+            weight *= borne / (1 + (1 - borne) * weight * mrna)  # that share of their say against the mRNA
             self.noise[part] = noise = np.minimum(1 / (1 / mrna + weight), MISSING)
             self.reading[part] = parents.measured[part] + noise * weight * (seen - parents.measured[part])
 
@@ -142,7 +144,7 @@ class Activities:
         change = np.zeros(len(KNOTS))
         slope = design.T @ (weight * error) + penalty @ (KNOTS - self.heights)
         change[loose] = np.linalg.solve(curvature[np.ix_(loose, loose)], slope[loose])
-        heights = np.r_[0, np.cumsum(np.maximum(np.diff(self.heights + change), 0.1 * np.diff(KNOTS)))]
+        heights = np.r_[0, np.cumsum(np.maximum(np.diff(self.heights + model.STEP * change), 0.1 * np.diff(KNOTS)))]
         heights -= heights[KNOTS == 0]
         heights /= abs(heights[responses.direction == KNOTS])
         self.heights, error = heights, error - design @ (heights - self.heights)
@@ -150,7 +152,17 @@ class Activities:
         unit, n = free * activity / gain, len(self.gain)
         score = np.bincount(place[0], weight * unit * error, n) + (1 - self.gain) / model.GAIN_SD**2
         step = score / (np.bincount(place[0], weight * unit**2, n) + 1 / model.GAIN_SD**2)
-        self.gain = np.clip(self.gain + step, 0.05, 3).astype(np.float32)
+        self.gain = np.clip(self.gain + model.STEP * step, 0.05, 3).astype(np.float32)
+
+
+def _borne_out(seen: np.ndarray, weight: np.ndarray, mrna: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """For each regulator, the probability that its `mrna` follows the levels `seen` in its targets, and does not stand
+    still. One condition cannot tell if the mRNA is faint, and a driver would then take its program for its regulon."""
+    evidence = seen**2 * weight
+    shown = seen * evidence / (evidence + 9)
+    weighted = shown / noise
+    score, information = (np.einsum("ij,ij->i", weighted, levels) for levels in (mrna, shown))
+    return expit(model.FOLLOWING + (score - information / 2) / (1 + model.USUAL_MISFIT**2 * information))[:, None]
 
 
 def _sparse(values: np.ndarray, kept: np.ndarray) -> sparse.csr_array:

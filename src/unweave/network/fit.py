@@ -1,5 +1,6 @@
 """The whole fit: activities, programs, each gene's parents and the priors, in turn until the probabilities settle."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -66,7 +67,7 @@ class Fit:
             self.background.update(self.own, self.own_variance, self.misfit, step)
         before = self.table(self.terms["probability"])
         self._update_parents(model.USUAL_MISFIT * 0.5**number, step)
-        self.responses = self.activities.responses = self.responses.with_feedback(self.expected, step)
+        self._update_shares(step)
         self._read_targets()
         if learns:
             self.prior = self.prior.learned(self.own, self.own_variance, self.responses.blocks(len(self.own)))
@@ -146,6 +147,17 @@ class Fit:
         for answer, genes in zip(answers, parts, strict=True):
             for table, values in zip(state, answer, strict=True):
                 table[genes] = values
+
+    def _update_shares(self, step: float) -> None:
+        """Within its limits, a target falls as far as a typical knockdown and the feedback from its parents take it.
+        Their levels count, not their activities, whose gains would grow with the fall and deepen it further."""
+        responses, share = self.responses, self.responses.share.copy()
+        regulator, condition = share.tocoo().coords
+        parents = self.terms[responses.gene[regulator]]
+        passed = parents["weight"] * self.activities.level[parents["regulator"], condition[:, None]]
+        feedback = np.sum(passed, axis=1, where=parents["regulator"] >= 0) / responses.strength[regulator]
+        share.data += step * (np.clip(feedback - 1, *responses.share_limits) - share.data)
+        self.responses = self.activities.responses = replace(responses, share=share)
 
     def _read_targets(self) -> None:
         """What each regulator's targets say of its activity, and all genes of each condition's offset.

@@ -29,6 +29,7 @@ LEAST_MISFIT, USUAL_MISFIT, MOST_MISFIT = 0.07, 0.3, 0.7
 SATURATION = 0.3  # the further misfit of a program that moves its genes as far as a full perturbation moves its target
 DISCOUNT = 3.0  # an edge's log odds are divided by 1 + DISCOUNT · misfit²
 MOST_INDIRECT_EVIDENCE = 3.0  # the log odds that other conditions may add to those of an edge's own
+FOLLOWING = 3.0  # the prior log odds that a regulator's mRNA follows what its targets show
 UNTESTED = 1.7  # in full perturbations: a change this far against the screen's direction was never tested
 LEAST_VARIATION, MOST_VARIATION = 0.55, 2.0  # the weights' standard deviation over their size
 WIDE_SHARE, WIDE_RATIO = 0.05, 6.0  # of the weights that are normal about 0; their variance over the mean square

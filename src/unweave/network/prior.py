@@ -16,6 +16,7 @@ from unweave.network.responses import Responses
 
 _SELECTED, _RAMP = 3.0, 0.3  # pairs teach the sizes of weights from about this z-score on
 _HEAD_START = 12  # the precision of the first guesses at the logs of the slab's size and variation
+_SHIFT = 0.01  # of those logs, for their derivatives
 _LOG_FACTORS = np.arange(0, 20, 0.25)
 
 
@@ -59,7 +60,7 @@ class EdgePrior:
         return replace(self, rate=rate, rate_without=without, centre=centre, sd=sd, slab=slab)
 
     def _sizes(self, estimate: np.ndarray, variance: np.ndarray) -> Slab:
-        """One scoring step for the slab, from the clear pairs, allowing for the chance that each was clear."""
+        """One Newton step for the slab, from the clear pairs, allowing for the chance that each was clear."""
         place = clear_pairs(estimate, variance, _SELECTED - 2 * _RAMP)
         estimate, variance, rate = estimate[place].astype(float), variance[place].astype(float), self.rate[place[1]]
         se, blur = np.sqrt(variance), 1 + _RAMP**2
@@ -74,10 +75,13 @@ class EdgePrior:
             return np.log(((1 - rate) * null + rate * slab.density(estimate, variance)) / chance + 1e-300)
 
         point = np.log([self.slab.size, self.slab.variance**0.5 / self.slab.size])
-        here, *nearby = map_tasks(support, [point, *(point + 1e-4 * np.eye(2))])
-        scores, first = (np.array(nearby) - here) / 1e-4, np.log([self.first_size, 0.5])
-        information = (scores * selected) @ scores.T + _HEAD_START * np.eye(2)
-        step = np.linalg.solve(information, scores @ selected + _HEAD_START * (first - point))
+        shifts, first = _SHIFT * np.eye(2), np.log([self.first_size, 0.5])
+        supports = np.array(list(map_tasks(support, [point, *(point + shifts), *(point - shifts)])))
+        here, up, down = np.split(supports, [1, 3])
+        scores = (up - down) / (2 * _SHIFT)
+        # Weights that are more alike than the slab allows have small scores, which alone would make steps overshoot.
+        information = np.maximum((2 * here - up - down) @ selected / _SHIFT**2, scores**2 @ selected)
+        step = (scores @ selected + _HEAD_START * (first - point)) / (information + _HEAD_START)
         size, ratio = np.exp(point + step.clip(-0.3, 0.3)).tolist()
         size = max(size, self.least_size)
         return Slab(size, (size * min(max(ratio, LEAST_VARIATION), MOST_VARIATION)) ** 2)

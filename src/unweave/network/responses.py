@@ -61,13 +61,6 @@ class Responses:
         }
         return replace(self, **tables, gene=np.where(self.gene < 0, -1, np.argsort(order)[self.gene]))
 
-    def with_feedback(self, expected: np.ndarray, step: float) -> Self:
-        """Within its limits, a target falls as far as a typical knockdown and the `expected` feedback take it."""
-        share, (regulator, condition) = self.share.copy(), self.share.tocoo().coords
-        feedback = expected[self.gene[regulator], condition] / self.strength[regulator]
-        share.data += step * (np.clip(feedback - 1, *self.share_limits) - share.data)
-        return replace(self, share=share)
-
     def blocks(self, n_rows: int) -> list[slice]:
         """Cut rows into tasks whose tables stay in the processor's cache."""
         step = int(np.clip(_BLOCK_VALUES // self.effect.shape[1], 32, 1024))

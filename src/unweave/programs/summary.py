@@ -11,6 +11,7 @@ from unweave.result import Effects, Programs
 from unweave.result.base import nonzero_edges
 
 _DETERMINED = 0.9
+_RIVAL = 0.25  # the probability from which a second regulator leaves a program's mediator open
 
 
 def own_targets(effects: Effects) -> np.ndarray:
@@ -33,6 +34,7 @@ def summarise(
     weights, drivers = factors.weights[:, kept] * signs, factors.activity[kept, responses.strongest].T * signs
     typical, owners = responses.typical_noise, factors.owners[kept]  # so that barely measured genes do not count most
     total = np.sum(responses.effect[:, responses.strongest] ** 2, axis=1) @ (1 / typical)
+    possible = [sorted(responses.regulators[np.flatnonzero(p * (p.sum() > 0.5))]) for p in owners * (owners > _RIVAL)]
     table = pd.DataFrame(
         {
             "n_genes": np.count_nonzero(weights, axis=0),
@@ -40,12 +42,12 @@ def summarise(
             "variance_share": (1 / typical) @ weights**2 * np.sum(drivers**2, axis=0) / (total or 1),
             "stability": factors.stability[kept],
             "determined": factors.stability[kept] >= _DETERMINED,
-            "mediator": pd.array([responses.regulators[p.argmax()] if p.max() > 0.5 else "" for p in owners], "str"),
+            "mediator": pd.array([some[0] if len(some) == 1 else "" for some in possible], "str"),
             "mediator_probability": owners.max(axis=1),
         },
         names.index,
     )
-    if mediated := [f"{name}: {gene}" for name, gene in table["mediator"].items() if gene]:
+    if mediated := [f"{name}: {' or '.join(some)}" for name, some in zip(names.index, possible, strict=True) if some]:
         notes.say(f"These programs probably run through a perturbed gene, whose regulon they are: {listing(mediated)}.")
     if not table["determined"].all():
         notes.warn(
