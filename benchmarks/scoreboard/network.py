@@ -9,12 +9,12 @@ import unweave
 from benchmarks.scoreboard import screens
 from benchmarks.scoreboard.cache import cached
 from benchmarks.scoreboard.row import Row
-from benchmarks.scoreboard.steadiness import changed_share, copies
+from benchmarks.scoreboard.steadiness import changed_share, copies, disturbance, disturbed
 from unweave.score import ranking_areas, score_network
 from unweave.simulate import knockouts, perturb_seq
 
 SEEDS = range(2000, 2030)  # none was used in the design
-_SURE, _REFUTED, _MANY_CALLS, _MANY_CELLS = 0.95, 0.1, 50, 2000
+_SURE, _REFUTED, _MANY_CALLS = 0.95, 0.1, 50
 
 
 def rows(data):
@@ -155,16 +155,6 @@ def _binding(data, name):
     return tables if name.startswith("yeast") else {}
 
 
-def _disturbed(screen, seed):
-    """Without 1% of the cells; or, for bulk samples, with noise of 1% of each gene's standard deviation."""
-    rng, copy = np.random.default_rng(seed), screen.copy()
-    if len(screen) > _MANY_CELLS:
-        return screen[rng.random(len(screen)) > 0.01].copy()
-    noisy = screen.X + 0.01 * np.nanstd(screen.X, axis=0) * rng.standard_normal(screen.shape)
-    copy.X = noisy if np.nanmin(screen.X) < 0 else noisy.clip(0).round()
-    return copy
-
-
 def _real(data, name):
     screen = screens.real(data, name)
     network, seconds = _fit(screen)
@@ -176,9 +166,10 @@ def _real(data, name):
         moves[change] = changed_share(called.index, _probabilities(_fit(copy.data)[0].edges, copy).index)
     sure, claims = called.index[called > _SURE], ""
     if len(sure):
-        lost = [1 - sure.isin(_probabilities(_fit(_disturbed(screen, s))[0].edges).index).mean() for s in SEEDS[:4]]
-        change = "1% fewer cells lose" if len(screen) > _MANY_CELLS else "noise of 1% of the SD loses"
-        claims = f"{change} {np.mean(lost):.1%} of {len(sure):,} sure edges, at worst {max(lost):.1%}"
+        lost = [1 - sure.isin(_probabilities(_fit(disturbed(screen, s))[0].edges).index).mean() for s in SEEDS[:4]]
+        claims = (
+            f"with {disturbance(screen)}, {np.mean(lost):.1%} of {len(sure):,} sure edges go, at worst {max(lost):.1%}"
+        )
     yield Row(case=name, measure="edges", ours=len(called), claims=claims, moves=moves, seconds=seconds)
 
     rankings = {key: table.stack().dropna() for key, table in _plain_rankings(network.effects).items()}

@@ -10,7 +10,7 @@ from sklearn.decomposition import FastICA
 import unweave
 from benchmarks.scoreboard import screens
 from benchmarks.scoreboard.row import Row
-from benchmarks.scoreboard.steadiness import changed_share, copies
+from benchmarks.scoreboard.steadiness import changed_share, copies, disturbance, disturbed
 from unweave.simulate import perturb_seq
 
 SEEDS = range(2000, 2040)  # none was used in the design
@@ -20,6 +20,10 @@ def rows(data):
     sizes = {"n_genes": 600, "n_targets": 100, "n_programs": 6, "regulators_per_gene": 0.5}
     for case, depth in {"6 hidden regulators": 5, "the same at a fifth of the depth": 1}.items():
         yield _family(case, (perturb_seq(depth=depth, seed=seed, **sizes) for seed in SEEDS[:3]))
+    sizes = {"n_genes": 600, "n_targets": 100, "depth": 2, "cells_per_target": 80, "drivers_per_program": 15}
+    for n, genes in {14: 150, 8: 300}.items():
+        simulated = (perturb_seq(n_programs=n, genes_per_program=genes, seed=seed, **sizes) for seed in SEEDS[:4])
+        yield _family(f"{n} programs, each with {genes} of 600 genes", simulated)
     yield _family("random settings", (s for s in map(screens.random_screen, SEEDS) if s.weights is not None))
     for name in ("thp1_knockouts", "ipsc_knockouts", "yeast_deletions", "yeast_deleteome"):
         yield _steadiness(name, screens.real(data, name))
@@ -79,4 +83,8 @@ def _steadiness(name, screen):
         moves[change] = changed_share(
             members(found, found.weights.index), members(other, copy.original(other.weights.index))
         )
-    return Row(case=name, measure="programs", ours=len(found.programs), moves=moves, seconds=seconds)
+    sure = found.weights.loc[:, found.programs["determined"]]
+    others = (_fit(disturbed(screen, seed))[0].weights.reindex(sure.index, fill_value=0) for seed in SEEDS[:4])
+    kept = np.array([_matched(sure.to_numpy(), other.to_numpy()) > 0.9 for other in others])
+    claims = f"with {disturbance(screen)}, {kept.mean():.0%} of {sure.shape[1]} determined keep a cosine of 0.9"
+    return Row(case=name, measure="programs", ours=len(found.programs), claims=claims, moves=moves, seconds=seconds)

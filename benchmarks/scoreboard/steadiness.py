@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 CHANGES = ("float32", "shuffled", "renamed", "1% fewer")
+MANY_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,20 @@ def copies(data, *, label_columns=(), keep_order=(), seed=0):
     yield "renamed", renamed
 
     yield "1% fewer", Copy(data[np.sort(rng.permutation(data.n_obs)[max(data.n_obs // 100, 1) :])].copy())
+
+
+def disturbed(screen, seed):
+    """Without 1% of the cells; or, for bulk samples, with noise of 1% of each gene's standard deviation."""
+    rng, copy = np.random.default_rng(seed), screen.copy()
+    if len(screen) > MANY_CELLS:
+        return screen[rng.random(len(screen)) > 0.01].copy()
+    noisy = screen.X + 0.01 * np.nanstd(screen.X, axis=0) * rng.standard_normal(screen.shape)
+    copy.X = noisy if np.nanmin(screen.X) < 0 else noisy.clip(0).round()
+    return copy
+
+
+def disturbance(screen):
+    return "1% fewer cells" if len(screen) > MANY_CELLS else "noise of 1% of the SD"
 
 
 def changed_share(calls, others):

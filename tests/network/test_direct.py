@@ -179,4 +179,4 @@ def test_interferon_genes_may_go_to_stat1_but_not_to_the_receptors(public_data):
     to_targets = network.edges[network.edges["target"].isin(["PSMB9", "UBE2L6", "STAT2"])]
     open_to_stat1 = pd.concat([network.edges, network.unresolved]).query("source == 'STAT1' and probability > 0.2")
     assert {"PSMB9", "UBE2L6"} <= set(open_to_stat1["target"])  # in its loop with JAK2, either may own them
-    assert not to_targets["source"].isin(["IFNGR1", "IFNGR2"]).any()
+    assert not to_targets["source"].isin(["IFNGR1", "IFNGR2", "JAK2"]).any()

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from unweave import estimate_effects, find_programs, score_result
+from unweave.programs.separation import separated
 from unweave.result.base import nonzero_edges
 from unweave.simulate import perturb_seq
 
@@ -63,13 +64,46 @@ def test_effects_that_no_other_perturbation_shares_make_no_hidden_program(seed, 
     assert (programs_of(effect).programs["mediator"] != "").all()
 
 
-def test_large_programs_that_share_genes_are_told_apart():
-    sizes = {"n_programs": 14, "genes_per_program": 150, "drivers_per_program": 15}
-    screen = perturb_seq(n_genes=600, n_targets=100, depth=2, cells_per_target=80, seed=1, **sizes)
-    true, found = (
-        table / np.linalg.norm(table, axis=0) for table in (screen.weights, find_programs(screen.data).weights)
-    )
-    assert (true.T @ found).abs().max(axis=1).min() > 0.9
+def overlapping(seed=1, **sizes):
+    """The cosines, true programs × found ones, and which of the latter are determined."""
+    screen = perturb_seq(depth=2, seed=seed, **sizes)
+    found = find_programs(screen.data)
+    true, ours = (table / np.linalg.norm(table, axis=0) for table in (screen.weights, found.weights))
+    return (true.T @ ours).abs(), found.programs["determined"]
+
+
+@pytest.mark.parametrize(("n", "genes", "least"), [(14, 150, 0.98), (8, 300, 0.9)])
+def test_large_programs_that_share_genes_are_told_apart(n, genes, least):
+    """The first are told apart by their genes, and the second, of half the genes each, by their drivers."""
+    sizes = {"n_genes": 600, "n_targets": 100, "cells_per_target": 80, "drivers_per_program": 15}
+    cosines, _ = overlapping(n_programs=n, genes_per_program=genes, **sizes)
+    assert cosines.max(axis=1).mean() > least
+
+
+def test_mixtures_of_programs_that_have_most_genes_are_seldom_determined():
+    sizes = {"n_genes": 200, "n_targets": 40, "cells_per_target": 250, "drivers_per_program": 8, "n_programs": 6}
+    runs = [overlapping(seed, genes_per_program=160, regulators_per_gene=0, **sizes) for seed in range(1, 5)]
+    claimed = np.concatenate([determined[cosines.max() < 0.9] for cosines, determined in runs])
+    assert len(claimed) >= 8
+    assert claimed.mean() < 0.25
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.integers(0, 10_000), st.integers(2, 6))
+def test_any_mixing_of_sparse_programs_is_undone(seed, n):
+    rng = np.random.default_rng(seed)
+    weights, drives = (rng.normal(size=(rows, n)) * (rng.random((rows, n)) < 0.15) for rows in (600, 200))
+    mixing = np.linalg.qr(rng.normal(size=(n, n)))[0] * rng.uniform(0.5, 2, n)
+    turn, _ = separated(weights @ mixing, drives @ np.linalg.inv(mixing).T, np.full(600, 0.1))
+    shares = (mixing @ turn) ** 2
+    assert (shares.max(axis=0) > 0.98 * shares.sum(axis=0)).all()
+    assert sorted(shares.argmax(axis=0)) == list(range(n))
+
+
+def test_more_programs_than_genes_are_not_distinct():
+    rng = np.random.default_rng(0)
+    _, agreement = separated(rng.normal(size=(4, 6)), rng.normal(size=(50, 6)), np.ones(4))
+    assert not agreement.any()
 
 
 def test_a_program_is_found_in_a_small_panel():

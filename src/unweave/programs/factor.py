@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from unweave.core.rotation import varimax
 from unweave.network.factors import Side, student_precision
 from unweave.network.fit import Fit
-from unweave.network.model import CLEAR, FEWEST_GENES, MOST_PROGRAMS, USUAL_MISFIT, VARIMAX_STEPS
+from unweave.network.model import FEWEST_GENES, MOST_PROGRAMS, USUAL_MISFIT
 from unweave.network.ownership import Claims, program_owners
+from unweave.programs.separation import separated
 
 _ROUNDS = 3
 _ALIKE = 0.9  # the cosine from which two activities are one program's
@@ -38,7 +38,9 @@ class Factors:
 def factor_responses(fit: Fit, claims: Claims, *, only_if_hidden: bool = False) -> Factors:
     """With `only_if_hidden`, a fit that has no hidden program is spared the work."""
     responses = fit.responses
-    weights, activity, regulator = _starts(fit, MOST_PROGRAMS if len(fit.programs) or not only_if_hidden else 0)
+    weights, activity, regulator, distinct = _starts(
+        fit, MOST_PROGRAMS if len(fit.programs) or not only_if_hidden else 0
+    )
     genes, drivers = Side.starting(weights), Side.starting(activity.T)
     effect = responses.effect - fit.offset - fit.baseline[:, None]
     for _ in range(_ROUNDS if len(regulator) else 1):
@@ -74,7 +76,7 @@ def factor_responses(fit: Fit, claims: Claims, *, only_if_hidden: bool = False) 
         weight_variance=(weight_variance / sizes**2)[:, kept],
         activity=(moving * drivers.mean * sizes).T[kept] + 0.0,
         driver_probability=drivers.probability.T[kept],
-        stability=np.minimum(genes.reliability, drivers.reliability)[kept],
+        stability=(distinct * np.minimum(genes.reliability, drivers.reliability))[kept],
         hidden=regulator[kept] < 0,
         owners=owners,
         reach=reach,
@@ -95,16 +97,11 @@ def _by_chance(members: np.ndarray, drivers: np.ndarray) -> np.ndarray:
     return np.sqrt(2 * np.sum([chosen * (1 + np.log(n / chosen)) for n, chosen in sizes], axis=0))
 
 
-def _starts(fit: Fit, most_regulons: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Weights, activities, and for each the regulator whose regulon it is, or -1."""
-    hidden, activity, regulator = fit.background.genes.mean, fit.programs, [-1] * len(fit.programs)
-    if len(regulator) > 1:  # programs that share drivers are told apart by their genes, which the search did not use
-        basis, triangle = np.linalg.qr(activity.T)
-        # All clear genes weigh alike. Otherwise a few precise ones that two programs share would turn them half way.
-        unit = np.sqrt(fit.responses.typical_noise + np.sum((hidden @ triangle.T) ** 2, axis=1) / CLEAR**2)[:, None]
-        left, sizes, right = np.linalg.svd(hidden / unit @ triangle.T, full_matrices=False)
-        turned = varimax(left, tolerance=None, most_steps=VARIMAX_STEPS)
-        hidden, activity = turned * unit, turned.T @ (left * sizes) @ right @ basis.T
+def _starts(fit: Fit, most_regulons: int) -> tuple[np.ndarray, ...]:
+    """Weights and activities; for each, the regulator whose regulon it is or -1, and how distinct it is, up to 1."""
+    genes, drivers = fit.background.genes.mean, fit.background.drivers.mean
+    turn, agreement = separated(genes.astype(float), drivers.astype(float), fit.responses.typical_noise)
+    hidden, activity, regulator = genes @ turn, np.linalg.solve(turn, fit.programs), [-1] * len(turn)
     edges = fit.table(fit.terms["weight"] * fit.terms["probability"]).tocsc()
     shared = fit.activities.passed.power(2).sum(axis=1) * (edges.power(2).T @ (1 / fit.responses.typical_noise))
     shared *= fit.table(fit.terms["probability"]).sum(axis=0) >= FEWEST_GENES - 1
@@ -113,4 +110,4 @@ def _starts(fit: Fit, most_regulons: int) -> tuple[np.ndarray, np.ndarray, np.nd
         if np.all(np.abs(activity @ own) < _ALIKE * np.linalg.norm(activity, axis=1) * np.linalg.norm(own)):
             hidden, activity = np.c_[hidden, edges[:, [k]].toarray()], np.vstack([activity, own])
             regulator.append(k)
-    return hidden, activity, np.array(regulator, int)
+    return hidden, activity, np.array(regulator, int), np.r_[agreement, np.ones(len(regulator) - len(turn))]
