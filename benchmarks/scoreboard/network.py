@@ -13,7 +13,7 @@ from benchmarks.scoreboard.steadiness import changed_share, copies, disturbance,
 from unweave.score import ranking_areas, score_network
 from unweave.simulate import knockouts, perturb_seq
 
-SEEDS = range(2000, 2030)  # none was used in the design
+SEEDS = range(4000, 4030)  # none was used in the design
 _SURE, _REFUTED, _MANY_CALLS = 0.95, 0.1, 50
 
 
@@ -30,6 +30,9 @@ def rows(data):
     yield _family("a hub in a loop", map(screens.hub_in_loop, SEEDS[:8]))
     yield _family("hubs and loops, 80 genes", map(screens.hubs_and_loops, SEEDS))
     yield _family("random settings", map(screens.random_screen, SEEDS))
+    kinds = {"": {}, ", a stress response": {"stressed": 0.5}, ", knockouts": {"knocked_out": True}}
+    for kind, options in kinds.items():
+        yield _family(f"Hill kinetics{kind}", (screens.hill_cells(seed, **options) for seed in SEEDS[:8]))
     sizes = {"n_genes": 900, "n_targets": 600, "depth": 0.6, "cells_per_target": 60, "n_programs": 5}
     yield _family("600 targets, shallow", (perturb_seq(seed=seed, **sizes) for seed in SEEDS[:3]))
     sizes = {"n_genes": 1500, "n_targets": 200, "depth": 0.5, "genes_per_program": 400, "drivers_per_program": 15}

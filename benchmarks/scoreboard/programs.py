@@ -13,7 +13,7 @@ from benchmarks.scoreboard.row import Row
 from benchmarks.scoreboard.steadiness import changed_share, copies, disturbance, disturbed
 from unweave.simulate import perturb_seq
 
-SEEDS = range(2000, 2040)  # none was used in the design
+SEEDS = range(4000, 4040)  # none was used in the design
 
 
 def rows(data):

@@ -64,6 +64,38 @@ def hubs_and_loops(seed, n=80):
     return _linear_cells(weights / max(np.abs(np.linalg.eigvals(weights)).max() / 0.85, 1), rng)
 
 
+def hill_cells(seed, *, stressed=0.0, knocked_out=False, n=300, n_targets=80):
+    """Cells from a network of Hill functions, which shares nothing with the library's simulators.
+
+    The share `stressed` of the perturbations starts one response in most genes. Knockouts keep most of their mRNA.
+    """
+    rng, own = np.random.default_rng(seed), np.eye(n_targets + 1, n, dtype=bool)
+    own[-1], reach = False, rng.pareto(1.3, n_targets) + 0.3
+    present = rng.random((n_targets, n)) < np.minimum(2 * reach / reach.sum(), 0.5)[:, None]
+    source, target = np.nonzero(present & ~own[:-1])
+    sign, half = rng.choice([-1, 1], len(source), p=[0.35, 0.65]), rng.lognormal(0, 0.6, len(source))
+    power, fold = rng.uniform(1, 3, len(source)), rng.uniform(2, 6, len(source))
+    left = np.where(own, rng.uniform(0.02, 0.1, n) if knocked_out else rng.uniform(0.05, 0.4, n), 1)
+    level, into = np.ones(own.shape), sign[:, None] * np.eye(n)[target]
+    for _ in range(400):
+        pull = np.log1p((fold - 1) / (1 + (half / level[:, source]) ** power)) @ into
+        level += 0.2 * (left * np.exp(pull - pull[-1]) - level)
+    if knocked_out:
+        level *= np.where(own, rng.uniform(0.5, 1, n) / left, 1)
+    drives = rng.exponential(size=n_targets) * (rng.random(n_targets) < stressed)
+    level[:-1] *= np.exp(np.outer(drives, rng.normal(0, 0.25, n) * (rng.random(n) < 0.6)))
+
+    group = np.repeat(range(n_targets + 1), [*rng.lognormal(np.log(120), 0.5, n_targets).astype(int), 2000])
+    mean = level[np.where(rng.random(len(group)) < 0.8, group, -1)] * rng.lognormal(0.2, 1.1, n)
+    counts = rng.poisson(mean * rng.lognormal(0, 0.35, (len(group), 1)) * rng.gamma(4, 0.25, mean.shape))
+    names = np.array([f"G{i + 1}" for i in range(n)])
+    samples = pd.DataFrame({"perturbation": np.r_[names[:n_targets], ["control"]][group]}).rename(index=str)
+    return SimulatedScreen(
+        data=anndata.AnnData(counts.astype(np.float32), samples, pd.DataFrame(index=names)),
+        edges=pd.DataFrame({"source": names[source], "target": names[target], "weight": sign}),
+    )
+
+
 def _linear_cells(weights, rng, cells=150, controls=3000):
     """Counts from `weights`, sources × targets. Each cell's own noise passes through the network, too."""
     n = len(weights)

@@ -68,3 +68,34 @@ def test_knockouts_do_not_give_a_pathway_to_the_gene_whose_mrna_suits_it(seed):
     effects = estimate_effects(cells(totals, rng))
     assert len(infer_network(effects).edges) < 5
     assert find_programs(effects).programs["mediator"].tolist() == [""]
+
+
+def with_hubs(rng, n=240):
+    """Weights among `n` genes, from the 60 targets; and their edges."""
+    reach = np.r_[rng.pareto(1.5, 60) + 0.3, np.zeros(n - 60)]
+    present = (rng.random((n, n)) < np.minimum(2 * reach / reach.sum(), 0.3)[:, None]) & ~np.eye(n, dtype=bool)
+    weights = present * rng.choice([-1, 1], (n, n)) * rng.uniform(0.2, 0.5, (n, n))
+    source, target = (np.char.add("g", end.astype(str)) for end in np.nonzero(weights))
+    return weights, pd.DataFrame({"source": source, "target": target, "weight": weights[present]})
+
+
+def test_a_broad_stress_response_seldom_goes_to_the_drivers_that_are_also_members():
+    scores = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        weights, edges = with_hubs(rng)
+        drives, loadings = rng.exponential(size=60) * (rng.random(60) < 0.5), rng.normal(0, 0.4, 240)
+        totals = np.log(0.2) * np.linalg.inv(np.eye(240) - weights)[:60]
+        scores.append(score_network(infer_network(cells(totals + np.outer(drives, loadings), rng)), edges))
+    assert np.median([score.false / (score.true + score.false) for score in scores]) < 0.05
+    assert np.mean([score.recall for score in scores]) > 0.7
+
+
+def test_the_weights_of_knockouts_do_not_rest_on_the_mrna_that_they_leave():
+    rng = np.random.default_rng(0)
+    weights, edges = with_hubs(rng)
+    totals = np.log(0.1) * np.linalg.inv(np.eye(240) - weights)[:60]
+    totals[range(60), range(60)] = -rng.uniform(0, 0.6, 60)
+    both = infer_network(cells(totals, rng)).edges.merge(edges, on=["source", "target"])
+    assert len(both) > 0.85 * len(edges)
+    assert np.median(both["weight_x"] / both["weight_y"]) == pytest.approx(1, abs=0.2)

@@ -1,6 +1,7 @@
 """The pieces of the default method against slow, plain versions."""
 
 import itertools
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import expit, softmax
 
 from unweave.network.averaging import LOG_ODDS, MEAN, average_subsets
 from unweave.network.background import Background
+from unweave.network.driving import drive_programs
 from unweave.network.misfit import learned_misfit
 from unweave.network.model import MOST_ENUMERATED, Slab, slab_log_factor
 from unweave.network.paths import strongest_paths
@@ -73,18 +75,32 @@ def test_the_background_holds_what_is_shared_and_not_what_is_one_regulator_s():
     assert abs(found @ drive) > 0.99 * np.linalg.norm(found) * np.linalg.norm(drive)
 
 
-def test_a_program_that_is_one_regulator_s_activity_gives_way_to_edges():
-    rng, background = np.random.default_rng(0), Background(300, 30)
-    own = rng.standard_normal((300, 30), np.float32)
-    own[:40, :6] += rng.choice([-8, 8], (40, 1))
+def driven(n_drivers, *, through_first, first_is_member=False):
+    """One program of 40 genes. The other drivers may all move the first, five times as far as its own perturbation."""
+    rng, background = np.random.default_rng(0), Background(300, 100)
+    own = rng.standard_normal((300, 100), np.float32)
+    own[:40, :n_drivers] += rng.choice([-8, 8], (40, 1))
     background.search(own, np.ones_like(own), 0.1)
-    apart, upstream = np.eye(30), np.eye(30)
-    upstream[0, :6] = 5  # the other drivers all move the first
-    log_odds, rate = background.member_priors(sparse.csr_array(apart))
-    assert (log_odds, rate.max()) == (pytest.approx(background.genes.log_odds), 0)
-    log_odds, rate = background.member_priors(sparse.csr_array(upstream))
-    assert log_odds < background.genes.log_odds - 3
-    assert rate == pytest.approx(np.eye(30)[0] * 40 / 300, abs=0.02)
+    active, gene = np.eye(100), np.r_[0 if first_is_member else 100, 101:200]
+    active[0, 1:n_drivers] = 5 * through_first
+    activities = SimpleNamespace(
+        responses=SimpleNamespace(gene=gene), active=sparse.csr_array(active), forced=sparse.eye_array(100).tocsr()
+    )
+    return background, drive_programs(background, activities, 2.0)
+
+
+def test_a_program_that_is_one_regulator_s_activity_gives_way_to_edges():
+    background, apart = driven(6, through_first=False)
+    assert (apart.member_odds, apart.further_rate.max()) == (pytest.approx(background.genes.log_odds), 0)
+    background, upstream = driven(6, through_first=True)
+    assert upstream.member_odds < background.genes.log_odds - 2
+    assert upstream.further_rate == pytest.approx(np.eye(100)[0] * 40 / 300, abs=0.02)
+
+
+def test_a_member_neither_drives_its_program_in_circles_nor_takes_it_from_too_many_to_be_its_parents():
+    background, found = driven(30, through_first=True, first_is_member=True)
+    assert found.programs == pytest.approx(background.drive, abs=1e-3)
+    assert found.further_rate.max() < 0.001
 
 
 def test_weak_programs_of_few_genes_show_among_thousands():

@@ -8,7 +8,6 @@ each of its genes from the edges, and is dropped when it has lost them.
 from copy import deepcopy
 
 import numpy as np
-from scipy import sparse
 
 from unweave.core.lowrank import krylov_eigenvectors
 from unweave.core.rotation import varimax
@@ -60,19 +59,6 @@ class Background:
             refitted.regress(own.T, precision.T, self.genes.mean, self.genes.variance)
             self.drivers = self.drivers.towards(refitted, step)
             self._keep_shared(variance)
-
-    def member_priors(self, activity: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-        """For each program, a gene's prior log odds; and for each regulator, a further rate of edges.
-
-        A program of which one driver's `activity` explains over half is that driver's regulon with a few free numbers.
-        As far as that goes, the prior of its members passes to the driver's edges.
-        """
-        if self.is_dense:
-            return np.full(len(self.drive), np.inf), np.zeros(activity.shape[0])
-        programs = self.drive @ activity
-        sizes = (activity**2).sum(axis=1)[:, None] * np.sum(programs**2, axis=1) + 1e-30
-        regulon = np.clip(2 * (activity @ programs.T) ** 2 / sizes - 1, 0, 1 - 1e-4) * (self.drivers.probability > 0.5)
-        return self.genes.log_odds + np.log1p(-regulon.max(axis=0)), regulon @ self.genes.probability.mean(axis=0)
 
     def _keep_shared(self, variance: np.ndarray) -> None:
         """A program needs two genes and more than one driver. What no other regulator shows is a regulator's own, so

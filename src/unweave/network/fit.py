@@ -13,11 +13,13 @@ from unweave.messages import InputError, Notes
 from unweave.network import model
 from unweave.network.activities import Activities, Expectations, Readings
 from unweave.network.background import Background
+from unweave.network.driving import drive_programs
 from unweave.network.misfit import learned_misfit
 from unweave.network.parents import TERM, Genes, Predictors, fit_parents
 from unweave.network.prior import EdgePrior, clear_pairs
 from unweave.network.responses import Responses, arrange_responses, by_size
 from unweave.network.rows import Rows
+from unweave.network.strengths import knockout_factor, with_feedback
 from unweave.result import Effects
 
 MOST_PERTURBATIONS = 20_000  # the activities are regulators × perturbations
@@ -30,7 +32,7 @@ class Fit:
 
     def __init__(self, responses: Responses) -> None:
         n_genes, n = len(responses.effect), len(responses.gene)
-        self.responses, self.activities, self.prior = responses, Activities(responses), EdgePrior.first(responses)
+        self.activities, self.prior = Activities(responses), EdgePrior.first(responses)
         self.background, self.misfit = Background(n_genes, n), model.USUAL_MISFIT
         self.schedule = model.THOROUGH if responses.effect.size <= model.FEW_EFFECTS else model.QUICK
         self.terms = np.zeros((n_genes, model.MOST_TERMS), TERM)
@@ -41,6 +43,10 @@ class Fit:
         self.own, self.own_variance = np.zeros((2, n_genes, n), np.float32)
         self.programs = self.background.drive @ self.activities.mean
         self.readings = Readings(*np.zeros((2, *responses.share.shape), np.float32))
+
+    @property
+    def responses(self) -> Responses:
+        return self.activities.responses
 
     def table(self, values: np.ndarray) -> sparse.csr_array:
         """Values that are laid out like `terms`, as genes × regulators."""
@@ -67,17 +73,19 @@ class Fit:
             self.background.update(self.own, self.own_variance, self.misfit, step)
         before = self.table(self.terms["probability"])
         self._update_parents(model.USUAL_MISFIT * 0.5**number, step)
-        self._update_shares(step)
+        self.activities.responses = with_feedback(self.activities, self.terms, step)
         self._read_targets()
         if learns:
             self.prior = self.prior.learned(self.own, self.own_variance, self.responses.blocks(len(self.own)))
             self.activities.learn_curve(self.readings, self.misfit)
             self._update_misfit()
+            if self.responses.knockout_fall:
+                self._update_knockouts()
         return float(abs(self.table(self.terms["probability"]) - before).sum() / (before.sum() + 10))
 
     def reorder(self, order: np.ndarray) -> None:
         """Put the genes in another order."""
-        self.responses = self.activities.responses = self.responses.of_genes(order)
+        self.activities.responses = self.responses.of_genes(order)
         for table in self._by_gene():
             table[:] = table[order]
 
@@ -107,22 +115,21 @@ class Fit:
 
     def _update_parents(self, first_misfit: float, step: float) -> None:
         responses, activities, background = self.responses, self.activities, self.background
-        driving = activities.forced if background.is_dense else activities.active
-        self.programs = np.ascontiguousarray(background.drive @ driving)
+        driven = drive_programs(background, activities, self.prior.rate.sum())
+        self.programs, further = driven.programs, driven.further_rate
         sizes = background.genes.slab[:, None] * (self.programs / np.median(responses.strength)) ** 2
         stray = (self.misfit**2 + model.SATURATION**2 * sizes) * self.programs**2
-        program_error = np.ascontiguousarray(background.drive_variance @ driving**2 + stray, np.float32)
-        member_odds, regulon = background.member_priors(activities.active)
-        rate, rate_without = (np.minimum(rate + regulon, 0.5) for rate in (self.prior.rate, self.prior.rate_without))
+        program_error = np.ascontiguousarray(driven.variance + stray, np.float32)
+        rate, rate_without = (np.minimum(rate + further, 0.5) for rate in (self.prior.rate, self.prior.rate_without))
         predictors = Predictors(
             Rows.of(sparse.vstack([activities.active, activities.untested], format="csr")),
             self.programs,
-            background.drive * np.float32(not background.is_dense),
+            driven.onward,
             activities.error,
             program_error,
             Rows.of(activities.forced),
             Rows.of(activities.passed),
-            np.r_[logit(rate), member_odds],
+            np.r_[logit(rate), driven.member_odds],
             logit(rate_without),
             background.genes.slab,
             self.prior.slab,
@@ -148,16 +155,10 @@ class Fit:
             for table, values in zip(state, answer, strict=True):
                 table[genes] = values
 
-    def _update_shares(self, step: float) -> None:
-        """Within its limits, a target falls as far as a typical knockdown and the feedback from its parents take it.
-        Their levels count, not their activities, whose gains would grow with the fall and deepen it further."""
-        responses, share = self.responses, self.responses.share.copy()
-        regulator, condition = share.tocoo().coords
-        parents = self.terms[responses.gene[regulator]]
-        passed = parents["weight"] * self.activities.level[parents["regulator"], condition[:, None]]
-        feedback = np.sum(passed, axis=1, where=parents["regulator"] >= 0) / responses.strength[regulator]
-        share.data += step * (np.clip(feedback - 1, *responses.share_limits) - share.data)
-        self.responses = self.activities.responses = replace(responses, share=share)
+    def _update_knockouts(self) -> None:
+        factor = np.float32(knockout_factor(self.activities, self.readings, self.misfit))
+        self.activities.responses = replace(self.responses, strength=self.responses.strength * factor)
+        self.activities.level /= factor
 
     def _read_targets(self) -> None:
         """What each regulator's targets say of its activity, and all genes of each condition's offset.

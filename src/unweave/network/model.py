@@ -20,7 +20,7 @@ from unweave.core.jit import compiled
 # The model
 CLEAR = 4.0  # the z-score from which an effect is taken as seen, where a start or a scale is needed
 ESCAPE = 0.15  # the share of a gene's level below which no perturbation takes a mean over cells
-KNOCKOUT_FALL = 1.5  # log2; what a knockout whose mRNA stays is taken to be worth
+KNOCKOUT_FALL, DEEPEST_FALL = 1.5, 5.0  # log2; the least and the most that a knockout whose mRNA stays is worth
 OFFSET_SD = 0.15  # of a condition's shift by normalisation, over the root mean square of its effects
 GAIN_SD = 0.3  # of a regulator's gain about 1
 KNOTS = np.array([-1, -0.7, -0.4, -0.15, 0, 0.15, 0.4, 0.7, 1])  # of the curve, in full perturbations

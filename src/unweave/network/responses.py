@@ -48,6 +48,8 @@ class Responses:
     n_genes_perturbed: int
     #: 1 if the screen only raises its targets, else -1.
     direction: int
+    #: The first guess at the strength of knockouts whose mRNA stays; 0 for other screens.
+    knockout_fall: float
 
     def strength_error(self) -> np.ndarray:
         """For each regulator, the relative variance of its perturbation's strength, and so of all its weights."""
@@ -84,12 +86,12 @@ def arrange_responses(effects: Effects, notes: Notes) -> Responses:
     dose = (hits["dose"] + np.where(direction > 0, "+", "-")).to_numpy(str)
     reach = np.count_nonzero(np.abs(effect) > CLEAR * se, axis=0)[condition] - (np.abs(own) > CLEAR * own_se)
     strength = _strengths(own, own_se, regulator, effect, se, scale.is_log)
-    if scale.is_log and _are_knockouts(own[direction < 0], reach[direction < 0]):
+    if knockouts := scale.is_log and _are_knockouts(own[direction < 0], reach[direction < 0]):
         strength[:] = max(np.nanquantile(own, 0.8), KNOCKOUT_FALL)
         share = deepest = np.ones(len(own))
         notes.say(
             "Most targets keep over half of their mRNA, and how much they keep does not predict their effects, as with "
-            f"knockouts. Each was taken to lose as much as a {2 ** strength[0]:.1f}-fold fall would."
+            f"knockouts. Each was taken to lose at least as much as a {2 ** strength[0]:.1f}-fold fall would."
         )
     else:
         share = _shares(own / strength[regulator], own_se / strength[regulator], dose, reach > 0)
@@ -133,6 +135,7 @@ def arrange_responses(effects: Effects, notes: Notes) -> Responses:
         typical_noise=typical,
         perturbation=row,
         strongest=pd.Series(np.bincount(condition, share)).groupby(row).idxmax().to_numpy(),
+        knockout_fall=float(knockouts * strength[0]),
         share=by_regulator(direction * share),
         share_se=by_regulator(share_se),
         share_limits=(by_regulator(direction * deepest).data, by_regulator(direction * share).data),
