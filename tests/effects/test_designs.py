@@ -180,6 +180,20 @@ def test_order_names_and_rounding_do_not_matter(design):
             assert other.reindex_like(found.qvalue).to_numpy() == pytest.approx(found.qvalue.to_numpy(), rel=1e-4)
 
 
+@pytest.mark.parametrize("n_batches", [1, 2])
+def test_order_does_not_matter_where_genes_tie_or_say_nothing_of_the_batch(n_batches):
+    """Many genes have the same total, and some are seen only in G1, which lies in one batch."""
+    random = np.random.default_rng(0)
+    obs = pd.DataFrame({"target": np.repeat(["control", "G0", "G1", "control"], 3), "batch": list("aaaaaabbbbbb")})
+    means = np.exp(random.normal(1, 3, 30_000) + random.normal(0, 0.2, (12, 30_000)) + random.normal(0, 0.3, (12, 1)))
+    data = anndata.AnnData(random.poisson(means).astype(float), obs.iloc[:, :n_batches].rename(str))
+    options = {"batch": "batch"} if n_batches > 1 else {}
+    found = unweave.estimate_effects(data, **options).pvalue
+    for _ in range(3):
+        other = unweave.estimate_effects(data[random.permutation(12), random.permutation(30_000)].copy(), **options)
+        assert other.pvalue.reindex_like(found).to_numpy() == pytest.approx(found.to_numpy(), abs=1e-6, nan_ok=True)
+
+
 @pytest.mark.parametrize(("scale", "by_gene"), [("counts", False), ("counts", True), ("z-scores", False)])
 def test_the_order_of_a_large_screens_rows_does_not_matter(scale, by_gene, monkeypatch, tmp_path):
     """The wells and the measurement change so little that a part of the cells may or may not show them."""

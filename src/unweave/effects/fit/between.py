@@ -12,6 +12,7 @@ from unweave.effects.model import Pool, ratio
 _MOST_STEPS = 40
 _LONGEST_STEP = 2.0  # on the log scale
 _TOLERANCE = 0.1  # the χ² that the last step gained
+_ROUNDING = 1e-4  # a smaller gain is that of a gene which says nothing of the covariates, and its step is 0 / 0
 
 
 def fit_between(units: Units, weight: np.ndarray, variances: Variances) -> Units:
@@ -63,8 +64,9 @@ def _fit(units: Units, genes: slice, places: np.ndarray, typical: np.ndarray, va
         moved = weight * change
         length = ratio(size, np.einsum("ij,ij->j", moved, change) - ((members @ moved) ** 2 * inverse).sum(axis=0))
         if family.counts:
-            going = length * size > _TOLERANCE
-            length = np.minimum(length, ratio(_LONGEST_STEP, np.abs(change).max(axis=0)))
+            gain = length * size
+            going = gain > _TOLERANCE
+            length = np.minimum(length, ratio(_LONGEST_STEP, np.abs(change).max(axis=0))) * (gain > _ROUNDING)
         else:
             going = (length * size > RIDGE**2 * ratio(weighted**2, weight).sum(axis=0)) & (not complete)
         slopes[:, active] += length * score

@@ -6,6 +6,7 @@ import numpy as np
 
 from unweave.core.medians import median
 from unweave.core.parallel import map_tasks
+from unweave.core.ties import tied
 from unweave.effects.fit.units import Units, Variances
 from unweave.effects.model import CLEAR, ENOUGH_GENES, Pool, Values, ratio
 
@@ -18,8 +19,8 @@ def reference_genes(units: Units, usable: np.ndarray, minimum: np.ndarray | None
     """Genes to learn what all share from: all of a few, else an even sample of the better expressed half."""
     genes = np.flatnonzero(usable)
     level = (units.mean - (0 if minimum is None else minimum))[usable]
-    tie_break = units.level.max(axis=0)[usable]
-    genes = genes[np.lexsort((tie_break, level))][-max(len(genes) // 2, ENOUGH_GENES) :]
+    tie_break = np.einsum("ij,ij->j", units.level, units.level, dtype=float)[usable]
+    genes = genes[np.lexsort((tie_break, tied(level)))][-max(len(genes) // 2, ENOUGH_GENES) :]
     if len(units.level) * len(genes) > ENOUGH_GENES**2:
         genes = genes[np.linspace(0, len(genes) - 1, min(len(genes), ENOUGH_GENES)).astype(int)]
     return np.sort(genes)

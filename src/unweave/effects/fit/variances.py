@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri, polygamma
 from unweave.core.medians import median
 from unweave.core.parallel import map_tasks
 from unweave.core.shrinkage import moderate_variances
+from unweave.core.ties import tied
 from unweave.effects.design.layout import GUIDE, SAMPLE, gathering
 from unweave.effects.fit.units import Grouping, Units, Variances, of_genes
 from unweave.effects.model import ALPHA, AMPLE_DF, CLEAR, ENOUGH_GENES, ENOUGH_GROUPS, TINY, Pool, ratio
@@ -54,7 +55,7 @@ def moderated(variances: np.ndarray, df: np.ndarray, level: np.ndarray) -> tuple
 
     Genes with few counts differ far less in noise than others do, so each band of levels has its own prior.
     """
-    usable = (variances > 0) & (df > 0)
+    usable, level = (variances > 0) & (df > 0), tied(level)
     n_bands = np.clip(usable.sum() // ENOUGH_GENES, 1, 5)
     cuts = np.quantile(level[usable], np.arange(1, n_bands) / n_bands) if usable.any() else []
     band, found, gained = np.searchsorted(cuts, level), variances.copy(), np.zeros(len(level))
